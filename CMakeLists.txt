@@ -1,0 +1,16 @@
+cmake_minimum_required(VERSION 3.25)
+project(tailgrad VERSION 0.1.0 LANGUAGES CXX)
+
+option(TAILGRAD_CUDA "Build the CUDA kernels if nvcc is found" ON)
+option(TAILGRAD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(TAILGRAD_BENCH "Build tailgrad_bench" ${PROJECT_IS_TOP_LEVEL})
+option(TAILGRAD_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+include(cmake/settings.cmake)
+
+add_subdirectory(base)
+
+if(TAILGRAD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

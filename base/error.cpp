@@ -1,0 +1,7 @@
+#include "base/error.h"
+
+namespace tailgrad {
+
+void throw_error(fmt::string_view format, fmt::format_args args) { throw Error(fmt::vformat(format, args)); }
+
+}  // namespace tailgrad

@@ -1,0 +1,22 @@
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>")
+if(TAILGRAD_SANITIZE)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=address,undefined;-fno-sanitize-recover=all>")
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+# Defines tailgrad_<name> and its alias tailgrad::<name>. Headers are included from the project's root.
+function(tailgrad_library name)
+  add_library(tailgrad_${name} STATIC ${ARGN})
+  add_library(tailgrad::${name} ALIAS tailgrad_${name})
+  target_include_directories(tailgrad_${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_compile_features(tailgrad_${name} PUBLIC cxx_std_20)
+endfunction()

@@ -1,0 +1,14 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+# tailgrad_test(<name> SOURCES ... LIBRARIES ...) builds <name>_test and registers its cases with CTest.
+function(tailgrad_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 test "" "" "SOURCES;LIBRARIES")
+  add_executable(${name}_test ${test_SOURCES})
+  target_link_libraries(${name}_test PRIVATE ${test_LIBRARIES} GTest::gmock GTest::gtest_main)
+  # Test bodies compile in half the time this way, and the code under test keeps its own flags.
+  target_compile_options(${name}_test PRIVATE -O0)
+  gtest_discover_tests(${name}_test TEST_PREFIX ${name}. DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+endfunction()
+
+add_subdirectory(base)
