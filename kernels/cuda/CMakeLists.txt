@@ -1,0 +1,1 @@
+target_sources(tailgrad_kernels PRIVATE absent.cpp)

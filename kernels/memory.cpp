@@ -1,0 +1,138 @@
+#include "kernels/memory.h"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <bit>
+#include <cstring>
+#include <mutex>
+#include <new>
+#include <unordered_map>
+
+#include "base/error.h"
+#include "kernels/cuda/runtime.h"
+
+namespace tailgrad {
+namespace {
+
+constexpr std::align_val_t kAlignment{64};
+std::atomic<bool> checked = false;
+
+// Four sizes for each power of two, so that batches of similar sizes reuse each other's blocks.
+size_t size_class(size_t bytes) {
+  const size_t step = std::max<size_t>(std::bit_floor(bytes) / 4, 256);
+  return std::max((bytes + step - 1) / step * step, step);
+}
+
+class Pool {
+ public:
+  explicit Pool(Device device) : device_(device) {}
+
+  Buffer take(size_t bytes) {
+    const bool exact = checked_memory();
+    const size_t size = exact ? std::max<size_t>(bytes, 1) : size_class(bytes);
+    return {find_block(size, exact), [this, size, exact](std::byte* block) {
+              const std::lock_guard lock(mutex_);
+              if (exact) {
+                release(block, size);
+              } else {
+                idle_[size].push_back(block);
+              }
+            }};
+  }
+
+  MemoryUse use() {
+    const std::lock_guard lock(mutex_);
+    return use_;
+  }
+
+ private:
+  std::byte* find_block(size_t size, bool exact) {
+    const std::lock_guard lock(mutex_);
+    if (!exact && !idle_[size].empty()) {
+      std::byte* block = idle_[size].back();
+      idle_[size].pop_back();
+      return block;
+    }
+    std::byte* block = request(size);
+    if (block == nullptr) {
+      release_idle();
+      block = request(size);
+    }
+    require(block != nullptr, "out of {} memory: {} MB more were needed with {} MB in use",
+            device_ == Device::cuda ? "GPU" : "main", (size >> 20) + 1, use_.bytes >> 20);
+    use_.bytes += size;
+    ++use_.allocations;
+    if (exact) poison(block, size);
+    return block;
+  }
+
+  std::byte* request(size_t size) const {
+    return static_cast<std::byte*>(device_ == Device::cuda ? cuda::allocate(size)
+                                                           : ::operator new(size, kAlignment, std::nothrow));
+  }
+
+  void release(std::byte* block, size_t size) {
+    use_.bytes -= size;
+    if (device_ == Device::cuda) {
+      cuda::release(block);
+    } else {
+      ::operator delete(block, kAlignment);
+    }
+  }
+
+  void release_idle() {
+    for (auto& [size, blocks] : idle_) {
+      for (std::byte* block : blocks) release(block, size);
+      blocks.clear();
+    }
+  }
+
+  // All bits set is a NaN in both precisions, and -1 as an index.
+  void poison(std::byte* block, size_t size) const {
+    if (device_ == Device::cuda) {
+      cuda::fill_bytes(block, 0xff, size);
+    } else {
+      std::memset(block, 0xff, size);
+    }
+  }
+
+  Device device_;
+  std::mutex mutex_;
+  std::unordered_map<size_t, std::vector<std::byte*>> idle_;
+  MemoryUse use_;
+};
+
+Pool& pool(Device device) {
+  // Never destroyed: static and thread-local buffers may be given back at any point during exit.
+  static auto* const pools = new std::array<Pool, 2>{Pool(Device::cpu), Pool(Device::cuda)};
+  return (*pools)[static_cast<size_t>(device)];
+}
+
+}  // namespace
+
+Buffer allocate(Device device, size_t bytes) {
+  Buffer buffer = pool(device).take(bytes);
+  if (device == Device::cuda) cuda::keep_for_replay(buffer);
+  return buffer;
+}
+
+void set_checked_memory(bool value) { checked = value; }
+bool checked_memory() { return checked.load(std::memory_order_relaxed); }
+
+MemoryUse memory_use(Device device) { return pool(device).use(); }
+
+void copy_bytes(Device to_device, void* to, Device from_device, const void* from, size_t bytes) {
+  if (bytes == 0) return;
+  if (to_device == Device::cpu && from_device == Device::cpu) {
+    std::memcpy(to, from, bytes);
+  } else if (to_device == Device::cpu) {
+    cuda::download(to, from, bytes);
+  } else if (from_device == Device::cpu) {
+    cuda::upload(to, from, bytes);
+  } else {
+    cuda::copy(to, from, bytes);
+  }
+}
+
+}  // namespace tailgrad
