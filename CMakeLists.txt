@@ -9,6 +9,7 @@ option(TAILGRAD_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanit
 include(cmake/settings.cmake)
 
 add_subdirectory(base)
+add_subdirectory(graph)
 add_subdirectory(kernels)
 
 if(TAILGRAD_TESTS)

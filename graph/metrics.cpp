@@ -1,0 +1,109 @@
+#include "graph/metrics.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "base/error.h"
+#include "graph/times.h"
+
+namespace tailgrad {
+namespace {
+
+constexpr int64_t kShortestLifeUs = 300 * kMicrosPerSecond;  // As in Prometheus.
+
+std::string first_few(const std::vector<std::string>& names) {
+  const size_t shown = std::min<size_t>(names.size(), 4);
+  return fmt::format("{}{}", fmt::join(std::span(names).first(shown), ", "),
+                     shown < names.size() ? ", ..." : "");
+}
+
+}  // namespace
+
+// A reading's life depends on earlier samples only, so no later sample changes what was in force.
+MetricSeries::MetricSeries(const std::vector<Sample>& samples) {
+  for (size_t index = 0; index < samples.size(); ++index) {
+    const auto [time_us, value] = samples[index];
+    changes_.push_back({time_us, std::isfinite(value) ? value : NAN});
+    const int64_t gap_us = index == 0 ? 0 : time_us - samples[index - 1].time_us;
+    require(index == 0 || gap_us > 0, "a metric's samples must be in order of time");
+    const int64_t expiry_us = time_us + std::max(kShortestLifeUs, 2 * gap_us);
+    const bool replaced = index + 1 < samples.size() && samples[index + 1].time_us <= expiry_us;
+    if (!replaced && std::isfinite(value)) changes_.push_back({expiry_us, NAN});
+  }
+}
+
+std::optional<double> MetricSeries::before(int64_t time_us) const {
+  const auto next = std::ranges::lower_bound(changes_, time_us, {}, &Sample::time_us);
+  if (next == changes_.begin() || std::isnan(next[-1].value)) return std::nullopt;
+  return next[-1].value;
+}
+
+Metrics::Metrics(Table by_service_and_feature) : table_(std::move(by_service_and_feature)) {
+  std::set<std::string> features;
+  for (const auto& [service, by_feature] : table_) {
+    for (const auto& [feature, series] : by_feature) {
+      features.insert(feature);
+      for (const auto& change : series.changes()) change_times_.push_back(change.time_us);
+    }
+  }
+  features_.assign(features.begin(), features.end());
+  std::ranges::sort(change_times_);
+  change_times_.erase(std::ranges::unique(change_times_).begin(), change_times_.end());
+  change_times_.shrink_to_fit();
+}
+
+const MetricSeries& Metrics::series(std::string_view service, std::string_view feature) const {
+  static const MetricSeries always_missing;
+  const auto by_feature = table_.find(service);
+  if (by_feature == table_.end()) return always_missing;
+  const auto found = by_feature->second.find(feature);
+  return found == by_feature->second.end() ? always_missing : found->second;
+}
+
+int64_t Metrics::period_at(int64_t time_us) const {
+  return std::ranges::lower_bound(change_times_, time_us) - change_times_.begin();
+}
+
+double coverage(const MetricSeries& series, std::span<const Request> requests) {
+  const auto started_by = [&](int64_t time_us) {
+    return std::ranges::upper_bound(requests, time_us, {}, &Request::start_us);
+  };
+  const auto& changes = series.changes();
+  int64_t covered = 0;
+  for (size_t index = 0; index + 1 < changes.size(); ++index) {
+    if (std::isnan(changes[index].value)) continue;
+    covered += started_by(changes[index + 1].time_us) - started_by(changes[index].time_us);
+  }
+  return static_cast<double>(covered) / static_cast<double>(std::max<size_t>(requests.size(), 1));
+}
+
+void require_overlap(const Metrics& metrics, const Traces& traces) {
+  if (metrics.empty() || traces.requests.empty()) return;
+  int64_t first_us = INT64_MAX;
+  int64_t last_us = INT64_MIN;
+  for (const std::string& service : traces.catalog.services) {
+    for (const std::string& feature : metrics.features()) {
+      const MetricSeries& series = metrics.series(service, feature);
+      if (coverage(series, traces.requests) > 0) return;
+      for (const auto& [time_us, value] : series.changes()) {
+        if (std::isnan(value)) continue;
+        first_us = std::min(first_us, time_us);
+        last_us = std::max(last_us, time_us);
+      }
+    }
+  }
+  if (first_us > last_us) {
+    std::vector<std::string> measured;
+    for (const auto& [service, by_feature] : metrics.by_service()) measured.push_back(service);
+    fail("the metrics have no readings of a traced service: they name {}, and the traces name {}",
+         first_few(measured), first_few(traces.catalog.services));
+  }
+  fail("the metrics cover no request: they run from {} to {}, and the traces from {} to {}",
+       format_time(first_us), format_time(last_us), format_time(traces.requests.front().start_us),
+       format_time(traces.requests.back().start_us));
+}
+
+}  // namespace tailgrad

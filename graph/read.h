@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+
+#include "graph/metrics.h"
+#include "graph/traces.h"
+
+// Any path may be a file, a folder or an archive, compressed or not. Formats are recognised by content.
+namespace tailgrad {
+
+// Called from any thread, but from one at a time.
+struct ReadListener {
+  // Bytes as they lie on disk. The total is zero for a pipe.
+  std::function<void(int64_t done, int64_t total)> progress;
+  // Told of files in a folder or archive that were passed over.
+  std::function<void(const std::string& message)> warning;
+};
+
+// Fails unless at least one trace is kept.
+Traces read_traces(std::span<const std::string> paths, const ReadListener& listener = {});
+
+// `services` are the names that the traces use. They decide which label of a series names its service.
+// No paths give empty metrics.
+Metrics read_metrics(std::span<const std::string> paths, std::span<const std::string> services,
+                     const ReadListener& listener = {});
+
+}  // namespace tailgrad

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "graph/numbering.h"
+
+namespace tailgrad {
+
+// The latest time and longest duration that a reader accepts: the year 2255. Sums of two cannot overflow.
+inline constexpr int64_t kMaxTimeUs = int64_t{1} << 53;
+
+inline constexpr uint64_t kNoParent = 0;
+
+// Exporters disagree on leading zeros, so they do not count.
+inline uint64_t span_id(std::string_view text) {
+  while (text.size() > 1 && text.front() == '0') text.remove_prefix(1);
+  return text.empty() ? kNoParent : hash_text(text);
+}
+
+// Definition 3.1.
+struct Span {
+  uint64_t id;
+  uint64_t parent;     // An id, or kNoParent.
+  uint64_t operation;  // From SpanTable::operation.
+  int64_t start_us;
+  int64_t duration_us : 63;
+  bool detached : 1;  // The parent does not wait for this call.
+
+  int64_t end_us() const { return start_us + duration_us; }
+  bool operator==(const Span&) const = default;
+};
+
+// What every reader fills. Each thread has a table of its own, and a trace may be spread over several.
+class SpanTable {
+ public:
+  struct OperationName {
+    uint64_t key;
+    std::string service;
+    std::string name;
+  };
+
+  // Spans of one trace that were added one after another.
+  struct Run {
+    std::string trace_id;
+    std::span<const Span> spans;
+  };
+
+  SpanTable() = default;
+  SpanTable(SpanTable&&) = default;  // A copy's runs would point into the original.
+  SpanTable& operator=(SpanTable&&) = default;
+
+  // The key that stands for this pair of names in every table.
+  uint64_t operation(std::string_view service, std::string_view name) {
+    const uint64_t key = hash_text(name, hash_text(service));
+    if (known_.add(key).is_new) operations_.push_back({key, std::string(service), std::string(name)});
+    return key;
+  }
+
+  void add(std::string_view trace_id, const Span& span) {
+    const bool full = blocks_.empty() || blocks_.back().size() == kBlockSpans;
+    if (full) blocks_.emplace_back().reserve(kBlockSpans);
+    const Span* added = &blocks_.back().emplace_back(span);
+    if (full || runs_.back().trace_id != trace_id) {
+      runs_.push_back({std::string(trace_id), {added, 1}});
+    } else {
+      runs_.back().spans = {runs_.back().spans.data(), added + 1};
+    }
+    ++size_;
+  }
+
+  const std::vector<OperationName>& operations() const { return operations_; }
+  const std::vector<Run>& runs() const { return runs_; }
+  int64_t size() const { return size_; }
+
+ private:
+  static constexpr size_t kBlockSpans = 1 << 16;
+
+  std::vector<std::vector<Span>> blocks_;  // Never reallocated, so growth copies nothing.
+  std::vector<Run> runs_;
+  Numbering known_;
+  std::vector<OperationName> operations_;
+  int64_t size_ = 0;
+};
+
+}  // namespace tailgrad

@@ -1,0 +1,89 @@
+#include "graph/times.h"
+
+#include <date/date.h>
+
+#include <charconv>
+#include <cmath>
+#include <optional>
+#include <sstream>
+
+#include "base/error.h"
+#include "graph/span_table.h"
+
+namespace tailgrad {
+namespace {
+
+using std::chrono::microseconds;
+
+// Any date from 1973 to 2255 is a count of a different size in each unit.
+std::optional<int64_t> parse_count(std::string_view text) {
+  double count = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), count);
+  if (error != std::errc() || end != text.end()) return std::nullopt;
+  const double time_us = count * (count < 1e11 ? 1e6 : count < 1e14 ? 1e3 : count < 1e17 ? 1 : 1e-3);
+  require(time_us >= 0 && time_us <= kMaxTimeUs, "the time '{}' is out of range", text);
+  return std::llround(time_us);
+}
+
+// Reads what follows the date: a time of day, perhaps AM or PM, and perhaps a zone.
+std::optional<microseconds> parse_clock(std::istringstream& in) {
+  if (in.peek() == 'T' || in.peek() == ',') in.get();
+  if ((in >> std::ws).eof()) return microseconds(0);
+  int hours = 0;
+  int minutes = 0;
+  double seconds = 0;
+  char colon = 0;
+  if (!(in >> hours >> colon >> minutes) || colon != ':') return std::nullopt;
+  if (in.peek() == ':' && !(in >> colon >> seconds)) return std::nullopt;
+  if (hours < 0 || hours > 23 || minutes < 0 || minutes > 59 || seconds < 0 || seconds >= 61)
+    return std::nullopt;
+
+  std::chrono::minutes offset{0};
+  for (std::string word; in >> word;) {
+    const bool morning = word == "AM" || word == "am";
+    if ((morning || word == "PM" || word == "pm") && hours <= 12) {
+      hours = hours % 12 + (morning ? 0 : 12);
+    } else if (word != "Z" && word != "UTC" && word != "GMT") {
+      std::erase(word, ':');
+      std::istringstream zone(word);
+      if (word.find_first_of("+-") != 0 || !(zone >> date::parse("%z", offset)) || zone.peek() != EOF) {
+        return std::nullopt;
+      }
+    }
+  }
+  return std::chrono::minutes(60 * hours + minutes) - offset + microseconds(std::llround(seconds * 1e6));
+}
+
+std::optional<int64_t> parse_date(std::string_view text, const char* format) {
+  std::istringstream in{std::string(text)};
+  date::year_month_day day{};
+  if (!(in >> date::parse(format, day)) || day.year() < date::year(1970) || day.year() > date::year(2254)) {
+    return std::nullopt;
+  }
+  const auto clock = parse_clock(in);
+  if (!clock) return std::nullopt;
+  return (date::sys_days(day).time_since_epoch() + *clock).count();
+}
+
+}  // namespace
+
+std::string format_time(int64_t time_us) {
+  return date::format("%FT%TZ",
+                      date::floor<std::chrono::seconds>(date::sys_time<microseconds>(microseconds(time_us))));
+}
+
+int64_t parse_time(std::string_view text) {
+  if (const auto count = parse_count(text)) return *count;
+  for (const char* format : {"%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y"}) {
+    if (const auto time_us = parse_date(text, format)) return *time_us;
+  }
+  const auto day_first = parse_date(text, "%d/%m/%Y");
+  const auto month_first = parse_date(text, "%m/%d/%Y");
+  require(!day_first || !month_first || day_first == month_first,
+          "'{}' may have the day or the month first: write dates as 2024-03-01 09:30:00", text);
+  if (day_first) return *day_first;
+  if (month_first) return *month_first;
+  fail("'{}' is not a time such as 2024-03-01T09:30:00Z or 1709285400", text);
+}
+
+}  // namespace tailgrad
