@@ -1,0 +1,101 @@
+#include "kernels/gemm.h"
+
+#define HWY_TARGET_INCLUDE "kernels/cpu/gemm.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/cpu/product-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tailgrad::HWY_NAMESPACE {
+namespace {
+
+// A block of b stays in the second-level cache while blocks of a's rows pass through the first.
+constexpr int64_t kBlockDepth = 256;
+constexpr int64_t kBlockColumns = 256;
+constexpr int64_t kBlockRows = 48;
+
+struct Range {
+  int64_t begin, end;
+};
+
+// Overwrites or adds to a part of `out` what a range of k contributes.
+template <class T>
+void multiply_part(const Gemm<T>& gemm, Range rows, Range columns, Range depths, Output<T> out) {
+  const auto a = gemm.transpose_a ? Strided<T>{gemm.a, 1, gemm.m} : Strided<T>{gemm.a, gemm.k};
+  const auto b = gemm.transpose_b ? Strided<T>{gemm.b, 1, gemm.k} : Strided<T>{gemm.b, gemm.n};
+  // Packing pays if b's rows are far apart and are read often.
+  const bool in_place = !gemm.transpose_b && gemm.n % kLanes<T> == 0 &&
+                        (gemm.n <= kPanelWidth<T> || rows.end - rows.begin <= 4 * kTileRows);
+
+  for (int64_t column = columns.begin; column < columns.end; column += kBlockColumns) {
+    const int64_t width = std::min(columns.end - column, kBlockColumns);
+    for (int64_t first = depths.begin; first < depths.end; first += kBlockDepth) {
+      const int64_t depth = std::min(depths.end - first, kBlockDepth);
+      const bool is_last = first + depth == depths.end;
+      Scratch scratch(Device::cpu);
+      const Strided<T> block = b.from(first, column);
+      const Panels<T> panels = in_place ? Panels<T>{block.data, gemm.n} : pack(scratch, depth, width, block);
+      for (int64_t row = rows.begin; row < rows.end; row += kBlockRows) {
+        multiply<T>({.rows = std::min(rows.end - row, kBlockRows),
+                     .columns = width,
+                     .depth = depth,
+                     .a = a.from(row, first),
+                     .b = panels,
+                     .out = {out.data + row * gemm.n + column, out.accumulate || first > depths.begin},
+                     .out_stride = gemm.n,
+                     .bias = is_last && gemm.bias != nullptr ? gemm.bias + column : nullptr,
+                     .relu = is_last && gemm.relu});
+      }
+    }
+  }
+}
+
+// A weight's gradient is a small matrix and a long sum, so here threads divide the sum.
+template <class T>
+void multiply_deep(const Gemm<T>& gemm) {
+  Gemm<T> plain = gemm;
+  plain.bias = nullptr;
+  plain.relu = false;
+  const BlockSum<T> sum{.count = gemm.k,
+                        .cost = gemm.m * gemm.n / kProductsPerValue + gemm.m + gemm.n,
+                        .size = gemm.m * gemm.n,
+                        .block = 16 * kBlockDepth};
+  sum.into(gemm.out, [&](int64_t begin, int64_t end, T* sums) {
+    if (begin == end) std::fill_n(sums, sum.size, T{0});
+    multiply_part(plain, {0, gemm.m}, {0, gemm.n}, {begin, end}, {sums});
+  });
+
+  const Axes extents{1, 1, gemm.m, gemm.n};
+  const Axes strides{0, 0, gemm.n, 1};
+  const Operand<T> out{gemm.out.data, strides};
+  if (gemm.bias != nullptr) Map<T>{Formula::add, extents, gemm.out, out, {gemm.bias}, {}, strides}.cpu();
+  if (gemm.relu) Map<T>{Formula::relu, extents, gemm.out, out, {}, {}, strides}.cpu();
+}
+
+template <class T>
+void gemm(const Gemm<T>& gemm) {
+  const Range rows{0, gemm.m};
+  const Range columns{0, gemm.n};
+  const Range depths{0, gemm.k};
+  if (gemm.m == 0 || gemm.n == 0) return;
+  if (gemm.k == 0 || gemm.k > std::max({2 * gemm.m, 2 * gemm.n, kBlockDepth})) {
+    multiply_deep(gemm);
+  } else if (gemm.m >= gemm.n) {
+    for_shares(gemm.m, gemm.n * gemm.k / kProductsPerValue + gemm.n + gemm.k,
+               [&](int64_t begin, int64_t end) {
+                 multiply_part(gemm, {begin, end}, columns, depths, gemm.out);
+               });
+  } else {
+    constexpr int64_t kWidth = kPanelWidth<T>;
+    const int64_t cost = kWidth * (gemm.m * gemm.k / kProductsPerValue + gemm.m + gemm.k);
+    for_shares(divide_up(gemm.n, kWidth), cost, [&](int64_t begin, int64_t end) {
+      multiply_part(gemm, rows, {begin * kWidth, std::min(end * kWidth, gemm.n)}, depths, gemm.out);
+    });
+  }
+}
+
+}  // namespace
+}  // namespace tailgrad::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+TAILGRAD_CPU_KERNEL(Gemm, gemm)

@@ -1,0 +1,321 @@
+#include "kernels/attention.h"
+
+#define HWY_TARGET_INCLUDE "kernels/cpu/graph_attention.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/cpu/math-inl.h"
+#include "kernels/cpu/product-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tailgrad::HWY_NAMESPACE {
+namespace {
+
+// Queries lie across the lanes, a panel of them at a time, so a block of logits is [keys, queries] and the
+// softmax needs no sum across lanes. Logits are in units of ln 2.
+
+template <class T>
+constexpr int64_t kQueries = kPanelWidth<T>;
+
+// A block of logits and a block of their gradients fit in the first-level cache together.
+constexpr int64_t kKeys = 48;
+
+// Some of the queries of one head of one graph.
+struct Task {
+  int64_t first_node, nodes, head;
+  int64_t begin, end;  // counted from `first_node`
+};
+
+// Divides the queries of all heads of all graphs into parts of even cost.
+template <class T>
+class Tasks {
+ public:
+  explicit Tasks(const GraphAttention<T>& kernel) : kernel_(kernel) {
+    int64_t panels = 0;
+    for (int32_t graph = 0; graph < kernel.graphs; ++graph) {
+      const int64_t nodes = kernel.offsets[graph + 1] - kernel.offsets[graph];
+      total_ += kernel.attention.heads * head_cost(nodes);
+      panels += kernel.attention.heads * divide_up(nodes, kQueries<T>);
+    }
+    const int64_t pair_cost = 2 + 2 * kernel.attention.head_width / kProductsPerValue;
+    parts_ = share_count(panels, pair_cost * total_ / std::max<int64_t>(panels, 1));
+  }
+
+  int parts() const { return parts_; }
+
+  void for_each(int part, FunctionRef<void(const Task&)> body) const {
+    const int64_t begin = total_ / parts_ * part;
+    const int64_t end = part + 1 == parts_ ? total_ : total_ / parts_ * (part + 1);
+    int64_t done = 0;
+    for (int32_t graph = 0; graph < kernel_.graphs && done < end; ++graph) {
+      const int64_t nodes = kernel_.offsets[graph + 1] - kernel_.offsets[graph];
+      const int64_t cost = head_cost(nodes);
+      const auto query_at = [&](int64_t point) {
+        if (point <= done || point >= done + cost) return point <= done ? 0 : nodes;
+        return std::min(round_up((point - done) / (cost / nodes), kQueries<T>), nodes);
+      };
+      for (int64_t head = 0; head < kernel_.attention.heads; ++head, done += cost) {
+        const Task task{kernel_.offsets[graph], nodes, head, query_at(begin), query_at(end)};
+        if (task.begin < task.end) body(task);
+      }
+    }
+  }
+
+ private:
+  // Moving a query in and out costs about as much as this many keys.
+  static int64_t head_cost(int64_t nodes) { return nodes * (nodes + 32); }
+
+  const GraphAttention<T>& kernel_;
+  int64_t total_ = 0;
+  int parts_ = 1;
+};
+
+// A task's view of the operands, and what both passes do with it.
+template <class T>
+class Head {
+ public:
+  Head(const Attention<T>& attention, const Task& task, Scratch& scratch)
+      : width(attention.head_width),
+        padded_width(round_up(width, kLanes<T>)),
+        stride(attention.heads * width),
+        corner(task.first_node * stride + task.head * width),
+        largest(attention.statistics + 2 * (task.first_node * attention.heads + task.head * task.nodes)),
+        inverse_sums(largest + task.nodes),
+        keys(compact(attention.k, task.nodes, scratch)),
+        values(compact(attention.v, task.nodes, scratch)) {}
+
+  Strided<T> rows_of(const T* matrix, int64_t node) const {
+    return {matrix + corner + node * stride, stride};
+  }
+  Output<T> rows_of(Output<T> out, int64_t node) const {
+    return {out.data + corner + node * stride, out.accumulate};
+  }
+
+  // panel [width, queries] = scale times these queries' rows of `matrix`.
+  void read_panel(const T* matrix, int64_t first, int64_t queries, T* panel, T scale = 1) const {
+    copy_padded(width, queries, rows_of(matrix, first).transposed(), panel, kQueries<T>, scale);
+  }
+
+  void write_panel(const T* panel, int64_t first, int64_t queries, Output<T> out, T scale = 1) const {
+    copy_matrix<T>(queries, width, {panel, 1, kQueries<T>}, rows_of(out, first), stride, scale);
+  }
+
+  // block [count, lanes] = rows [count, width] times panel [width, lanes].
+  void to_block(Strided<T> rows, int64_t count, const T* panel, int64_t lanes, T* block) const {
+    multiply<T>({count, lanes, width, rows, {panel, kQueries<T>}, {block}, kQueries<T>});
+  }
+
+  // panel [width, lanes] gets the transpose of rows [count, width] times block [count, lanes].
+  void to_panel(Strided<T> rows, int64_t count, const T* block, int64_t lanes, Output<T> panel) const {
+    multiply<T>({width, lanes, count, rows.transposed(), {block, kQueries<T>}, panel, kQueries<T>});
+  }
+
+  int64_t width, padded_width, stride, corner;
+  T *largest, *inverse_sums;  // the statistics of each query
+  Strided<T> keys, values;
+
+ private:
+  // A head's rows lie far apart, and would crowd into a few sets of the cache.
+  Strided<T> compact(const T* matrix, int64_t nodes, Scratch& scratch) const {
+    T* copy = scratch.take<T>(nodes * padded_width);
+    copy_padded(nodes, width, rows_of(matrix, 0), copy, padded_width);
+    return {copy, padded_width};
+  }
+};
+
+template <class T>
+T logit_scale(const Attention<T>& attention) {
+  return static_cast<T>(attention.scale * std::numbers::log2e);
+}
+
+template <class T>
+HWY_INLINE void scale_lanes(T* panel, int64_t rows, Vector<T> factor) {
+  for (int64_t row = 0; row < rows; ++row)
+    store(load(panel + row * kQueries<T>) * factor, panel + row * kQueries<T>);
+}
+
+// One step of the online softmax for a vector of queries. Replaces logits by their powers, brings `largest`
+// and `sum` up to date, and returns the factor for what was summed before. A NaN may escape the maximum, but
+// not the sum.
+template <class T>
+HWY_INLINE Vector<T> exponentiate(T* block, int64_t keys, Vector<T>& largest, Vector<T>& sum) {
+  constexpr int64_t kStride = kQueries<T>;
+  Vector<T> even = largest;
+  Vector<T> odd = load(block + (keys - 1) * kStride);
+  for (int64_t key = 0; key + 1 < keys; key += 2) {
+    even = Max(even, load(block + key * kStride));
+    odd = Max(odd, load(block + (key + 1) * kStride));
+  }
+  const Vector<T> top = Max(even, odd);
+  Vector<T> added = splat<T>(0);
+  for (int64_t key = 0; key < keys; ++key) {
+    const Vector<T> power = exp2_of_negative(load(block + key * kStride) - top);
+    store(power, block + key * kStride);
+    added += power;
+  }
+  const Vector<T> factor = exp2_of_negative(largest - top);
+  largest = top;
+  sum = MulAdd(sum, factor, added);
+  return factor;
+}
+
+template <class T>
+void attend_task(const Attention<T>& attention, const Task& task) {
+  constexpr int64_t kForwardKeys = 2 * kKeys;
+  Scratch scratch(Device::cpu);
+  const Head<T> head(attention, task, scratch);
+  T* q = scratch.take<T>(head.width * kQueries<T>);
+  T* out = scratch.take<T>(head.width * kQueries<T>);
+  HWY_ALIGN T block[kForwardKeys * kQueries<T>];
+
+  for (int64_t first = task.begin; first < task.end; first += kQueries<T>) {
+    const int64_t queries = std::min(task.end - first, kQueries<T>);
+    const int64_t lanes = round_up(queries, kLanes<T>);
+    head.read_panel(attention.q, first, queries, q, logit_scale(attention));
+    auto largest = Strip<T, kTileVectors>().splat(std::numeric_limits<T>::lowest());
+    auto sums = Strip<T, kTileVectors>().splat(0);
+
+    for (int64_t key = 0; key < task.nodes; key += kForwardKeys) {
+      const int64_t keys = std::min(task.nodes - key, kForwardKeys);
+      head.to_block(head.keys.from(key, 0), keys, q, lanes, block);
+      for (int64_t lane = 0, i = 0; lane < lanes; lane += kLanes<T>, ++i) {
+        const Vector<T> factor = exponentiate(block + lane, keys, largest.at[i], sums.at[i]);
+        if (key > 0) scale_lanes(out + lane, head.width, factor);
+      }
+      head.to_panel(head.values.from(key, 0), keys, block, lanes, {out, key > 0});
+    }
+
+    for_vectors<T>(0, queries, [&](int64_t lane, auto piece) TAILGRAD_INLINE {
+      const Vector<T> inverse = splat<T>(1) / sums.at[lane / kLanes<T>];
+      scale_lanes(out + lane, head.width, inverse);
+      piece.store(largest.at[lane / kLanes<T>], head.largest + first + lane);
+      piece.store(inverse, head.inverse_sums + first + lane);
+    });
+    head.write_panel(out, first, queries, {attention.out});
+  }
+}
+
+template <class T>
+void attend(const GraphAttention<T>& kernel) {
+  const Tasks<T> tasks(kernel);
+  for_parts(tasks.parts(), [&](int part) {
+    tasks.for_each(part, [&](const Task& task) { attend_task(kernel.attention, task); });
+  });
+}
+
+// What a task's queries contribute to the gradients of all its graph's keys and values, each [nodes, width].
+template <class T>
+struct KeyGradients {
+  Output<T> dk, dv;
+  int64_t stride;
+};
+
+template <class T>
+void attend_task_backward(const GraphAttentionBackward<T>& kernel, const Task& task, KeyGradients<T> result) {
+  const Attention<T>& attention = kernel.forward.attention;
+  const T* dy_matrix = kernel.gradients.dy;
+  Scratch scratch(Device::cpu);
+  const Head<T> head(attention, task, scratch);
+  const int64_t padded_width = head.padded_width;
+  const auto take_panel = [&] { return scratch.take<T>(padded_width * kQueries<T>); };
+  T* q = take_panel();
+  T* dy = take_panel();
+  T* dq = take_panel();
+  T* q_rows = take_panel();
+  T* dy_rows = take_panel();
+  T* dk = scratch.take<T>(task.nodes * padded_width);
+  T* dv = scratch.take<T>(task.nodes * padded_width);
+  HWY_ALIGN T weights[kKeys * kQueries<T>];
+  HWY_ALIGN T slopes[kKeys * kQueries<T>];
+
+  for (int64_t first = task.begin; first < task.end; first += kQueries<T>) {
+    const int64_t queries = std::min(task.end - first, kQueries<T>);
+    const int64_t lanes = round_up(queries, kLanes<T>);
+    head.read_panel(attention.q, first, queries, q, logit_scale(attention));
+    head.read_panel(dy_matrix, first, queries, dy);
+    copy_padded(queries, head.width, head.rows_of(attention.q, first), q_rows, padded_width);
+    copy_padded(queries, head.width, head.rows_of(dy_matrix, first), dy_rows, padded_width);
+
+    // The weighted mean of a query's slopes is out . dy. The panel for dq is still free to hold `out`.
+    head.read_panel(attention.out, first, queries, dq);
+    auto mean_slopes = Strip<T, kTileVectors>().splat(0);
+    for (int64_t lane = 0, i = 0; lane < lanes; lane += kLanes<T>, ++i) {
+      for (int64_t at = lane; at < head.width * kQueries<T>; at += kQueries<T>) {
+        mean_slopes.at[i] = MulAdd(load(dq + at), load(dy + at), mean_slopes.at[i]);
+      }
+    }
+
+    for (int64_t key = 0; key < task.nodes; key += kKeys) {
+      const int64_t keys = std::min(task.nodes - key, kKeys);
+      head.to_block(head.keys.from(key, 0), keys, q, lanes, weights);
+      head.to_block(head.values.from(key, 0), keys, dy, lanes, slopes);
+      for_vectors<T>(0, queries, [&](int64_t lane, auto piece) TAILGRAD_INLINE {
+        const Vector<T> largest = piece.load(head.largest + first + lane);
+        const Vector<T> inverse_sum = piece.load(head.inverse_sums + first + lane);
+        const Vector<T> mean_slope = mean_slopes.at[lane / kLanes<T>];
+        for (int64_t at = lane; at < keys * kQueries<T>; at += kQueries<T>) {
+          const Vector<T> weight = exp2_of_negative(load(weights + at) - largest) * inverse_sum;
+          store(weight, weights + at);
+          store(weight * (load(slopes + at) - mean_slope), slopes + at);
+        }
+      });
+      head.to_panel(head.keys.from(key, 0), keys, slopes, lanes, {dq, key > 0});
+      const auto to_keys = [&](const T* block, const T* rows, T* sums) {
+        multiply<T>({keys,
+                     padded_width,
+                     queries,
+                     {block, kQueries<T>},
+                     {rows, padded_width},
+                     {sums + key * padded_width, first > task.begin},
+                     padded_width});
+      };
+      to_keys(slopes, q_rows, dk);
+      to_keys(weights, dy_rows, dv);
+    }
+    head.write_panel(dq, first, queries, kernel.gradients.dq, attention.scale);
+  }
+  copy_matrix<T>(task.nodes, head.width, {dk, padded_width}, result.dk, result.stride, attention.scale);
+  copy_matrix<T>(task.nodes, head.width, {dv, padded_width}, result.dv, result.stride);
+}
+
+template <class T>
+void attend_backward(const GraphAttentionBackward<T>& kernel) {
+  const int64_t width = kernel.forward.attention.head_width;
+  const int64_t stride = kernel.forward.attention.heads * width;
+  const auto gradients_of = [&](const Task& task) -> KeyGradients<T> {
+    const int64_t corner = task.first_node * stride + task.head * width;
+    const auto& [dy, dq, dk, dv] = kernel.gradients;
+    return {{dk.data + corner, dk.accumulate}, {dv.data + corner, dv.accumulate}, stride};
+  };
+
+  // A part may begin in the middle of a head. That task's sums wait here, and are added in order at the end.
+  struct Remainder {
+    Task task;
+    KeyGradients<T> sums;
+  };
+  const Tasks<T> tasks(kernel.forward);
+  Scratch scratch(Device::cpu);
+  auto* remainders = scratch.take<Remainder>(tasks.parts());
+  for (int part = 1; part < tasks.parts(); ++part) {
+    const int64_t size = kernel.forward.largest_graph * width;
+    remainders[part] = {{}, {{scratch.take<T>(size)}, {scratch.take<T>(size)}, width}};
+  }
+  for_parts(tasks.parts(), [&](int part) {
+    tasks.for_each(part, [&](const Task& task) {
+      if (task.begin > 0) remainders[part].task = task;
+      attend_task_backward(kernel, task, task.begin > 0 ? remainders[part].sums : gradients_of(task));
+    });
+  });
+  for (int part = 1; part < tasks.parts(); ++part) {
+    const auto& [task, sums] = remainders[part];
+    const KeyGradients<T> total = gradients_of(task);
+    copy_matrix<T>(task.nodes, width, {sums.dk.data, width}, {total.dk.data, true}, stride);
+    copy_matrix<T>(task.nodes, width, {sums.dv.data, width}, {total.dv.data, true}, stride);
+  }
+}
+
+}  // namespace
+}  // namespace tailgrad::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+TAILGRAD_CPU_KERNEL(GraphAttention, attend)
+TAILGRAD_CPU_KERNEL(GraphAttentionBackward, attend_backward)
