@@ -12,3 +12,4 @@ function(tailgrad_test name)
 endfunction()
 
 add_subdirectory(base)
+add_subdirectory(kernels/cpu)
