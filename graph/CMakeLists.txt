@@ -1,7 +1,14 @@
 find_package(date REQUIRED)
+find_package(LibArchive REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(simdjson REQUIRED)
+find_package(ZLIB REQUIRED)
 
 tailgrad_library(graph
-  assemble.cpp call_tree.cpp catalog.cpp graphs.cpp history.cpp metrics.cpp span_tree.cpp structure.cpp
-  times.cpp traces.cpp variants.cpp)
-target_link_libraries(tailgrad_graph PUBLIC tailgrad::base PRIVATE date::date nlohmann_json::nlohmann_json)
+  assemble.cpp call_tree.cpp catalog.cpp graphs.cpp history.cpp metric_table.cpp metrics.cpp read.cpp
+  span_tree.cpp structure.cpp summary.cpp times.cpp traces.cpp variants.cpp
+  readers/csv.cpp readers/format.cpp readers/jaeger.cpp readers/labels.cpp readers/numbers.cpp
+  readers/piece_source.cpp readers/plain_csv.cpp readers/prometheus.cpp readers/unpack.cpp)
+target_link_libraries(tailgrad_graph
+  PUBLIC tailgrad::base
+  PRIVATE date::date LibArchive::LibArchive nlohmann_json::nlohmann_json simdjson::simdjson ZLIB::ZLIB)

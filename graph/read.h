@@ -19,6 +19,9 @@ struct ReadListener {
   std::function<void(const std::string& message)> warning;
 };
 
+// Names the paths in a few words, for a message.
+std::string describe_paths(std::span<const std::string> paths);
+
 // Fails unless at least one trace is kept.
 Traces read_traces(std::span<const std::string> paths, const ReadListener& listener = {});
 

@@ -15,16 +15,6 @@ namespace {
 
 using std::chrono::microseconds;
 
-// Any date from 1973 to 2255 is a count of a different size in each unit.
-std::optional<int64_t> parse_count(std::string_view text) {
-  double count = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), count);
-  if (error != std::errc() || end != text.end()) return std::nullopt;
-  const double time_us = count * (count < 1e11 ? 1e6 : count < 1e14 ? 1e3 : count < 1e17 ? 1 : 1e-3);
-  require(time_us >= 0 && time_us <= kMaxTimeUs, "the time '{}' is out of range", text);
-  return std::llround(time_us);
-}
-
 // Reads what follows the date: a time of day, perhaps AM or PM, and perhaps a zone.
 std::optional<microseconds> parse_clock(std::istringstream& in) {
   if (in.peek() == 'T' || in.peek() == ',') in.get();
@@ -72,8 +62,17 @@ std::string format_time(int64_t time_us) {
                       date::floor<std::chrono::seconds>(date::sys_time<microseconds>(microseconds(time_us))));
 }
 
+// Any date from 1973 to 2255 is a count of a different size in each unit.
+int64_t time_from_count(double count) {
+  const double time_us = count * (count < 1e11 ? 1e6 : count < 1e14 ? 1e3 : count < 1e17 ? 1 : 1e-3);
+  require(time_us >= 0 && time_us <= kMaxTimeUs, "the time {} is out of range", count);
+  return std::llround(time_us);
+}
+
 int64_t parse_time(std::string_view text) {
-  if (const auto count = parse_count(text)) return *count;
+  double count = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), count);
+  if (error == std::errc() && end == text.end()) return time_from_count(count);
   for (const char* format : {"%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y"}) {
     if (const auto time_us = parse_date(text, format)) return *time_us;
   }
@@ -83,7 +82,7 @@ int64_t parse_time(std::string_view text) {
           "'{}' may have the day or the month first: write dates as 2024-03-01 09:30:00", text);
   if (day_first) return *day_first;
   if (month_first) return *month_first;
-  fail("'{}' is not a time such as 2024-03-01T09:30:00Z or 1709285400", text);
+  fail("'{:.60}' is not a time such as 2024-03-01T09:30:00Z or 1709285400", text);
 }
 
 }  // namespace tailgrad

@@ -12,8 +12,11 @@ inline constexpr int64_t kMicrosPerSecond = 1'000'000;
 // Such as 2024-03-01T09:30:00Z.
 std::string format_time(int64_t time_us);
 
-// Reads a date and time, in UTC unless it gives an offset, or a count of seconds, milliseconds, microseconds
-// or nanoseconds since 1970. Fails on anything else, and on a date such as 01/02/2024 that reads two ways.
+// From a count of seconds, milliseconds, microseconds or nanoseconds since 1970.
+int64_t time_from_count(double count);
+
+// Reads such a count, or a date and time, in UTC unless it gives an offset. Fails on anything else, and on a
+// date such as 01/02/2024 that reads two ways.
 int64_t parse_time(std::string_view text);
 
 }  // namespace tailgrad

@@ -23,6 +23,13 @@ Mixture mixture_of(const std::map<int32_t, int64_t>& counts, int64_t total) {
 
 }  // namespace
 
+std::string describe_counts(const CountsByReason& counts) {
+  std::string text;
+  for (const auto& [reason, count] : counts)
+    text += (text.empty() ? "" : ", ") + reason + ": " + std::to_string(count);
+  return text;
+}
+
 Catalog catalog_of_first(const Traces& traces, size_t count) {
   const Catalog& all = traces.catalog;
   Catalog first;

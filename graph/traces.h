@@ -26,6 +26,9 @@ struct Request {
 
 using CountsByReason = std::map<std::string, int64_t>;
 
+// Such as "cycle: 1, no_root: 12".
+std::string describe_counts(const CountsByReason& counts);
+
 // The same spans give the same Traces, whatever the order of files and spans and the number of threads.
 struct Traces {
   std::vector<Request> requests;  // By start time, then trace id.

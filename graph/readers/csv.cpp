@@ -1,0 +1,204 @@
+#include "graph/readers/csv.h"
+
+#include <algorithm>
+#include <bit>
+#include <cctype>
+#include <cstring>
+
+#include "base/error.h"
+#include "graph/readers/numbers.h"
+
+namespace tailgrad {
+namespace {
+
+constexpr int kMaxTitleRows = 50;
+constexpr int kSampledRows = 1000;
+constexpr size_t kMaxHeaderBytes = 1 << 18;
+
+bool is_space(char byte) { return byte == ' ' || byte == '\t'; }
+
+std::string_view trim(const char* begin, const char* end) {
+  while (begin < end && is_space(*begin)) ++begin;
+  while (begin < end && is_space(end[-1])) --end;
+  return {begin, end};
+}
+
+std::string key_of(std::string_view name) {
+  std::string key;
+  for (const unsigned char byte : name) {
+    if (byte < 128 && std::isalnum(byte) != 0) key += static_cast<char>(std::tolower(byte));
+  }
+  return key;
+}
+
+// The decimal mark is the one that more numbers need.
+void sample_rows(CsvRows& rows, CsvHeader& header) {
+  std::vector<bool> has_number(header.names.size());
+  header.holds_text.assign(header.names.size(), false);
+  int lead_of_point = 0;
+  for (int row = 0; row < kSampledRows && rows.next(); ++row) {
+    if (header.is_filler(rows.cells())) continue;
+    for (size_t column = 0; column < std::min(rows.cells().size(), header.names.size()); ++column) {
+      const std::string_view cell = rows.cells()[column];
+      if (is_blank(cell)) continue;
+      const bool with_point = parse_number(cell, '.').has_value();
+      const bool with_comma = parse_number(cell, ',').has_value();
+      if (!header.keys[column].ends_with("id")) lead_of_point += int{with_point} - int{with_comma};
+      has_number[column] = has_number[column] || with_point || with_comma;
+      header.holds_text[column] = !has_number[column];
+    }
+  }
+  if (lead_of_point != 0) header.decimal_mark = lead_of_point > 0 ? '.' : ',';
+}
+
+}  // namespace
+
+CsvRows::CsvRows(std::string_view text, char separator)
+    : begin_(text.data()),
+      end_(begin_ + text.size()),
+      at_(begin_),
+      row_start_(begin_),
+      separator_(separator) {
+  scan_block(begin_);
+}
+
+// The compiler turns the first loop into vector compares, and each product gathers eight of their bits.
+void CsvRows::scan_block(const char* block) {
+  static_assert(std::endian::native == std::endian::little);
+  const char separator = separator_;
+  uint8_t flags[64];
+  for (int at = 0; at < 64; ++at) {
+    flags[at] = uint8_t{block[at] == separator} | uint8_t{block[at] == '\n'} | uint8_t{block[at] == '\r'};
+  }
+  uint64_t bits = 0;
+  for (int at = 0; at < 64; at += 8) {
+    uint64_t word = 0;
+    std::memcpy(&word, flags + at, 8);
+    bits |= (word * 0x0102040810204080 >> 56) << at;
+  }
+  block_ = block;
+  boundaries_ = bits;
+}
+
+inline const char* CsvRows::next_boundary() {
+  while (boundaries_ == 0) {
+    if (end_ - block_ <= 64) return end_;
+    scan_block(block_ + 64);
+  }
+  const char* boundary = block_ + std::countr_zero(boundaries_);
+  boundaries_ &= boundaries_ - 1;
+  return std::min(boundary, end_);
+}
+
+// Leaves at_ on the boundary after the cell.
+std::string_view CsvRows::take_quoted(const char* quote) {
+  const char* close = std::find(quote + 1, end_, '"');
+  bool escapes = false;
+  for (; end_ - close > 1 && close[1] == '"'; close = std::find(close + 2, end_, '"')) escapes = true;
+  unclosed_ = close == end_;
+  if (close > at_) {
+    scan_block(close);
+    at_ = next_boundary();
+  }
+  const std::string_view rest = unclosed_ ? "" : trim(close + 1, at_);
+  if (!escapes && rest.empty()) return trim(quote + 1, close);
+  std::string& text = unescaped_.emplace_back();
+  for (const char* byte = quote + 1; byte < close; byte += *byte == '"' ? 2 : 1) text += *byte;
+  return text += rest;
+}
+
+bool CsvRows::next() {
+  while (at_ < end_) {
+    cells_.clear();
+    if (!unescaped_.empty()) unescaped_.clear();
+    row_start_ = at_;
+    size_t filled = 0;
+    for (bool more = true; more; ++at_) {
+      const char* start = at_;
+      at_ = next_boundary();
+      std::string_view cell = trim(start, at_);
+      if (cell.starts_with('"')) cell = take_quoted(cell.data());
+      cells_.emplace_back(cell.data(), cell.size());
+      filled += cell.size();
+      more = at_ < end_ && *at_ == separator_;
+    }
+    if (filled > 0) return true;
+  }
+  return false;
+}
+
+bool CsvHeader::has(std::string_view key) const { return std::ranges::find(keys, key) != keys.end(); }
+
+int CsvHeader::find(std::initializer_list<std::string_view> wanted) const {
+  for (const std::string_view key : wanted) {
+    const auto found = std::ranges::find(keys, key);
+    if (found == keys.end()) continue;
+    const auto column = static_cast<int>(found - keys.begin());
+    require(std::ranges::count(keys, key) == 1, "the header has the column '{}' twice", names[column]);
+    return column;
+  }
+  return -1;
+}
+
+double CsvHeader::number(std::span<const std::string_view> cells, int column) const {
+  const std::string_view cell = cells[column];
+  if (decimal_mark != 0) {
+    if (const auto value = parse_number(cell, decimal_mark)) return *value;
+  }
+  const auto with_point = parse_number(cell, '.');
+  // Files with semicolons come from places that write 1.000 for a thousand.
+  if (with_point && separator != ';' && cell.find(',') == std::string_view::npos) return *with_point;
+  const auto with_comma = parse_number(cell, ',');
+  require(with_point || with_comma, "{} is '{:.40}', which is not a number", names[column], cell);
+  require(!with_point || !with_comma || with_point == with_comma,
+          "{} is '{}', which may have a decimal mark or a thousands mark: save the numbers without grouping, "
+          "in a file with commas between cells",
+          names[column], cell);
+  return with_point ? *with_point : *with_comma;
+}
+
+bool CsvHeader::is_filler(std::span<const std::string_view> cells) const {
+  if (cells[0].starts_with('#')) return true;
+  return cells.size() > 1 && keys.size() > 1 && cells[1] == names[1] && key_of(cells[0]) == keys[0];
+}
+
+bool find_header(std::string_view text, FunctionRef<bool(const CsvHeader&)> accept, CsvHeader& header) {
+  for (const char separator : {',', ';', '\t', '|'}) {
+    CsvRows rows(text.substr(0, kMaxHeaderBytes), separator);
+    for (int row = 0; row <= kMaxTitleRows && rows.next(); ++row) {
+      header = {.separator = separator, .size = rows.row_end()};
+      for (const std::string_view name : rows.cells()) {
+        header.names.emplace_back(name);
+        header.keys.push_back(key_of(name));
+      }
+      if (!accept(header)) continue;
+      if (text[header.size - 1] == '\r' && !text.substr(header.size).starts_with('\n'))
+        header.line_end = '\r';
+      sample_rows(rows, header);
+      return true;
+    }
+  }
+  return false;
+}
+
+size_t whole_rows(std::string_view text, const CsvHeader& header) {
+  if (text.find('"') == std::string_view::npos) return text.find_last_of("\n\r") + 1;
+  // A quoted cell may hold line ends, so only parsing tells where the last row starts.
+  CsvRows rows(text, header.separator);
+  while (rows.next()) {
+  }
+  return rows.row_start();
+}
+
+int64_t count_lines(std::string_view text, const CsvHeader& header) {
+  const char line_end = header.line_end;
+  int64_t lines = 0;
+  for (size_t start = 0; start < text.size(); start += 240) {
+    uint8_t in_block = 0;  // One byte a lane lets the compiler count a whole vector at once.
+    for (const char byte : text.substr(start, 240)) in_block += uint8_t{byte == line_end};
+    lines += in_block;
+  }
+  return lines;
+}
+
+}  // namespace tailgrad

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "graph/metrics.h"
+#include "graph/traces.h"
+
+namespace tailgrad {
+
+struct ApiSummary {
+  std::string service;
+  std::string operation;
+  int64_t traces;
+  int64_t variants;  // Distinct PERT graphs.
+  double p50_ms;
+  double p95_ms;
+};
+
+// The busiest first.
+std::vector<ApiSummary> summarize_apis(const Traces& traces);
+
+struct MetricSummary {
+  std::string service;
+  std::string feature;
+  double coverage;  // The share of all requests that start while there is a reading.
+  double mean;      // Of the readings.
+};
+
+// The series of the traced services, by name.
+std::vector<MetricSummary> summarize_metrics(const Metrics& metrics, const Traces& traces);
+
+}  // namespace tailgrad
