@@ -12,6 +12,8 @@ add_subdirectory(base)
 add_subdirectory(graph)
 add_subdirectory(kernels)
 
+add_subdirectory(apps)
+
 if(TAILGRAD_TESTS)
   enable_testing()
   add_subdirectory(tests)

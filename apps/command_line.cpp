@@ -1,0 +1,96 @@
+#include "apps/command_line.h"
+
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <cstdio>
+
+#include "apps/printing.h"
+#include "base/error.h"
+#include "base/threads.h"
+
+namespace tailgrad {
+namespace {
+
+constexpr int kFailed = 1;
+constexpr int kBadUsage = 2;
+
+// CLI11's own range check lets NaN through.
+CLI::Validator within(double min, double max) {
+  const auto check = [=](const std::string& text) {
+    char* end = nullptr;
+    const double value = std::strtod(text.c_str(), &end);
+    if (*end == '\0' && value >= min && value <= max) return std::string();
+    return fmt::format("'{}' is not a number from {} to {}", text, min, max);
+  };
+  return {check, ""};
+}
+
+void add_option(CLI::App& app, const Option& option) {
+  const auto add = [&]<class Value>(Value* target) {
+    if constexpr (std::is_same_v<Value, bool>) {
+      return app.add_flag(option.names, *target, option.help);
+    } else {
+      CLI::Option* added = app.add_option(option.names, *target, option.help);
+      if constexpr (std::is_same_v<Value, std::vector<double>>)
+        added->delimiter(',')->allow_extra_args(false);
+      if (!option.required && option.given == nullptr && *target != Value{}) added->capture_default_str();
+      return added;
+    }
+  };
+  CLI::Option* added = std::visit(add, option.target)->required(option.required);
+  if (option.min != option.max) added->check(within(option.min, option.max));
+  if (!option.choices.empty()) added->check(CLI::IsMember(option.choices));
+  if (option.given != nullptr) added->each([given = option.given](const std::string&) { *given = true; });
+}
+
+int report(std::string_view message, int status) {
+  std::fputs(fmt::format("tailgrad: {}\n", printable(message)).c_str(), stderr);
+  return status;
+}
+
+}  // namespace
+
+int run_command_line(const std::vector<Command>& commands, CommonFlags& common, int argc, char** argv) try {
+  CLI::App app("Predicts the latency percentiles of microservices from their traces.", "tailgrad");
+  app.set_version_flag("--version", "tailgrad " TAILGRAD_VERSION);
+  app.require_subcommand(0, 1);
+  int threads = 0;
+  const Option common_options[] = {
+      {"--json", &common.json, "Print one JSON object in place of the text"},
+      {"--seed", &common.seed, "Seed of every random draw (default: 0)", false, 0, 0x1p64},
+      {"--threads", &threads, "Threads to use (default: one a core)", false, 0, 1024},
+  };
+  for (const Command& command : commands) {
+    CLI::App& subcommand = *app.add_subcommand(command.name, command.summary);
+    for (const Option& option : command.options) add_option(subcommand, option);
+    for (const Option& option : common_options) add_option(subcommand, option);
+  }
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    const auto chosen = app.get_subcommands();
+    const std::string name = chosen.empty() ? "" : chosen[0]->get_name() + ' ';
+    throw UsageError(fmt::format("{} (see 'tailgrad {}--help')", error.what(), name));
+  }
+
+  for (const Command& command : commands) {
+    if (!app.got_subcommand(command.name)) continue;
+    if (threads > 0) set_thread_count(threads);
+    command.run();
+    require(std::fflush(stdout) == 0 && std::ferror(stdout) == 0, "cannot write to standard output");
+    return 0;
+  }
+  std::fputs(app.help().c_str(), stderr);
+  return kBadUsage;
+} catch (const UsageError& error) {
+  return report(error.what(), kBadUsage);
+} catch (const std::bad_alloc&) {
+  return report("out of memory", kFailed);
+} catch (const std::exception& error) {
+  return report(error.what(), kFailed);
+}
+
+}  // namespace tailgrad

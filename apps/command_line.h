@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <stdexcept>
+#include <string>
+#include <variant>
+#include <vector>
+
+// Commands describe their flags as plain data, so that only command_line.cpp compiles CLI11.
+namespace tailgrad {
+
+// A wrong use of the command line that only the command itself can see. Exit status 2.
+class UsageError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+struct Option {
+  std::string names;  // "-o,--output", or "TRACES" for a positional argument.
+  // The value that it has beforehand is the default. A bool is a switch, and numbers are a list with commas.
+  std::variant<bool*, int*, int64_t*, uint64_t*, double*, std::string*, std::vector<std::string>*,
+               std::vector<double>*>
+      target;
+  std::string help;
+  bool required = false;
+  double min = 0;  // Numbers must lie in [min, max], unless the two are equal.
+  double max = 0;
+  std::vector<std::string> choices;
+  bool* given = nullptr;  // If set, told whether the option was used.
+};
+
+struct Command {
+  std::string name;
+  std::string summary;
+  std::vector<Option> options;  // They point into state that `run` owns.
+  std::function<void()> run;
+};
+
+// Every command has these.
+struct CommonFlags {
+  bool json = false;
+  uint64_t seed = 0;
+};
+
+// Adds --json, --seed and --threads to each command, runs the chosen one, and returns the exit status.
+int run_command_line(const std::vector<Command>& commands, CommonFlags& common, int argc, char** argv);
+
+}  // namespace tailgrad

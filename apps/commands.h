@@ -1,0 +1,10 @@
+#pragma once
+
+#include "apps/command_line.h"
+
+// One file each. `common` has its values by the time that a command runs.
+namespace tailgrad {
+
+Command inspect_command(const CommonFlags& common);
+
+}  // namespace tailgrad

@@ -1,0 +1,91 @@
+#include <fmt/core.h>
+
+#include <memory>
+#include <nlohmann/json.hpp>
+
+#include "apps/commands.h"
+#include "apps/inputs.h"
+#include "apps/printing.h"
+#include "graph/summary.h"
+#include "graph/times.h"
+
+namespace tailgrad {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json as_json(const Traces& traces, const Metrics& metrics) {
+  Json apis = Json::array();
+  for (const ApiSummary& api : summarize_apis(traces)) {
+    apis.push_back({{"service", api.service},
+                    {"operation", api.operation},
+                    {"traces", api.traces},
+                    {"variants", api.variants},
+                    {"p50_ms", api.p50_ms},
+                    {"p95_ms", api.p95_ms}});
+  }
+  Json result = {{"traces", traces.requests.size()},
+                 {"spans", traces.spans},
+                 {"first_start_us", traces.requests.front().start_us},
+                 {"last_start_us", traces.requests.back().start_us},
+                 {"dropped", traces.dropped},
+                 {"repaired", traces.repaired},
+                 {"apis", apis}};
+  for (const MetricSummary& metric : summarize_metrics(metrics, traces)) {
+    result["metrics"].push_back({{"service", metric.service},
+                                 {"feature", metric.feature},
+                                 {"coverage", metric.coverage},
+                                 {"mean", metric.mean}});
+  }
+  return result;
+}
+
+void print_metrics(const Traces& traces, const Metrics& metrics) {
+  std::vector<std::vector<std::string>> rows = {{"service", "metric", "mean", "requests covered"}};
+  for (const MetricSummary& metric : summarize_metrics(metrics, traces)) {
+    rows.push_back({metric.service, metric.feature, fmt::format("{:.4g}", metric.mean),
+                    fmt::format("{:.0f}%", 100 * metric.coverage)});
+  }
+  fmt::print("\n");
+  print_table(rows, 2);
+  std::string unmeasured;
+  for (const std::string& service : traces.catalog.services) {
+    if (!metrics.by_service().contains(service)) unmeasured += (unmeasured.empty() ? "" : ", ") + service;
+  }
+  if (!unmeasured.empty()) fmt::print("No metrics: {}\n", printable(unmeasured));
+}
+
+void print_traces(const Traces& traces) {
+  fmt::print("{}, {} and {}, from {} to {}\n", counted(std::ssize(traces.requests), "trace"),
+             counted(traces.spans, "span"), counted(std::ssize(traces.catalog.services), "service"),
+             format_time(traces.requests.front().start_us), format_time(traces.requests.back().start_us));
+  if (!traces.dropped.empty()) fmt::print("Traces dropped: {}\n", describe_counts(traces.dropped));
+  if (!traces.repaired.empty()) fmt::print("Spans repaired: {}\n", describe_counts(traces.repaired));
+  std::vector<std::vector<std::string>> rows = {
+      {"service", "operation", "traces", "variants", "p50 ms", "p95 ms"}};
+  for (const ApiSummary& api : summarize_apis(traces)) {
+    rows.push_back({api.service, api.operation, with_commas(api.traces), with_commas(api.variants),
+                    fmt::format("{:.2f}", api.p50_ms), fmt::format("{:.2f}", api.p95_ms)});
+  }
+  fmt::print("\n");
+  print_table(rows, 2);
+}
+
+}  // namespace
+
+Command inspect_command(const CommonFlags& common) {
+  const auto inputs = std::make_shared<InputFlags>();
+  const auto run = [inputs, &common] {
+    const Traces traces = inputs->load_traces();
+    const Metrics metrics = inputs->load_metrics(traces);
+    if (common.json) return print_json(as_json(traces, metrics));
+    print_traces(traces);
+    if (!metrics.empty()) print_metrics(traces, metrics);
+  };
+  return {"inspect",
+          "Show the APIs, latencies and faults in traces",
+          {inputs->traces_option(), inputs->metrics_option()},
+          run};
+}
+
+}  // namespace tailgrad
