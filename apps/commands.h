@@ -6,5 +6,6 @@
 namespace tailgrad {
 
 Command inspect_command(const CommonFlags& common);
+Command simulate_command(const CommonFlags& common);
 
 }  // namespace tailgrad

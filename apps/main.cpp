@@ -5,6 +5,7 @@ int main(int argc, char** argv) {
   CommonFlags common;
   const std::vector<Command> commands = {
       inspect_command(common),
+      simulate_command(common),
   };
   return run_command_line(commands, common, argc, argv);
 }
