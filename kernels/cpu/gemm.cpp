@@ -25,7 +25,7 @@ void multiply_part(const Gemm<T>& gemm, Range rows, Range columns, Range depths,
   const auto b = gemm.transpose_b ? Strided<T>{gemm.b, 1, gemm.k} : Strided<T>{gemm.b, gemm.n};
   // Packing pays if b's rows are far apart and are read often.
   const bool in_place = !gemm.transpose_b && gemm.n % kLanes<T> == 0 &&
-                        (gemm.n <= kPanelWidth<T> || rows.end - rows.begin <= 4 * kTileRows);
+                        (gemm.n <= 2 * kPanelWidth<T> || rows.end - rows.begin <= 4 * kTileRows);
 
   for (int64_t column = columns.begin; column < columns.end; column += kBlockColumns) {
     const int64_t width = std::min(columns.end - column, kBlockColumns);
@@ -35,7 +35,20 @@ void multiply_part(const Gemm<T>& gemm, Range rows, Range columns, Range depths,
       Scratch scratch(Device::cpu);
       const Strided<T> block = b.from(first, column);
       const Panels<T> panels = in_place ? Panels<T>{block.data, gemm.n} : pack(scratch, depth, width, block);
+      Lookahead ahead;
+      if (gemm.transpose_a && !gemm.transpose_b && width == gemm.n) {
+        const int64_t next = std::min(gemm.k - (first + depth), kBlockDepth);
+        ahead.add(gemm.a + (first + depth) * gemm.m, next * gemm.m);
+        ahead.add(gemm.b + (first + depth) * gemm.n, next * gemm.n);
+      }
       for (int64_t row = rows.begin; row < rows.end; row += kBlockRows) {
+        if (!gemm.transpose_a && depth == gemm.k && width == gemm.n) {
+          const int64_t next_row = std::min(row + kBlockRows, rows.end);
+          const int64_t next = std::min(rows.end - next_row, kBlockRows);
+          ahead = {};
+          ahead.add(out.data + next_row * gemm.n, next * gemm.n);
+          ahead.add(gemm.a + next_row * gemm.k, next * gemm.k);
+        }
         multiply<T>({.rows = std::min(rows.end - row, kBlockRows),
                      .columns = width,
                      .depth = depth,
@@ -43,6 +56,7 @@ void multiply_part(const Gemm<T>& gemm, Range rows, Range columns, Range depths,
                      .b = panels,
                      .out = {out.data + row * gemm.n + column, out.accumulate || first > depths.begin},
                      .out_stride = gemm.n,
+                     .lookahead = &ahead,
                      .bias = is_last && gemm.bias != nullptr ? gemm.bias + column : nullptr,
                      .relu = is_last && gemm.relu});
       }

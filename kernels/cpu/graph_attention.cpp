@@ -23,6 +23,7 @@ constexpr int64_t kKeys = 48;
 struct Task {
   int64_t first_node, nodes, head;
   int64_t begin, end;  // counted from `first_node`
+  int64_t next_nodes;  // in the next graph
 };
 
 // Divides the queries of all heads of all graphs into parts of even cost.
@@ -48,13 +49,15 @@ class Tasks {
     int64_t done = 0;
     for (int32_t graph = 0; graph < kernel_.graphs && done < end; ++graph) {
       const int64_t nodes = kernel_.offsets[graph + 1] - kernel_.offsets[graph];
+      const int64_t next_nodes =
+          kernel_.offsets[std::min(graph + 2, kernel_.graphs)] - kernel_.offsets[graph + 1];
       const int64_t cost = head_cost(nodes);
       const auto query_at = [&](int64_t point) {
         if (point <= done || point >= done + cost) return point <= done ? 0 : nodes;
         return std::min(round_up((point - done) / (cost / nodes), kQueries<T>), nodes);
       };
       for (int64_t head = 0; head < kernel_.attention.heads; ++head, done += cost) {
-        const Task task{kernel_.offsets[graph], nodes, head, query_at(begin), query_at(end)};
+        const Task task{kernel_.offsets[graph], nodes, head, query_at(begin), query_at(end), next_nodes};
         if (task.begin < task.end) body(task);
       }
     }
@@ -81,7 +84,14 @@ class Head {
         largest(attention.statistics + 2 * (task.first_node * attention.heads + task.head * task.nodes)),
         inverse_sums(largest + task.nodes),
         keys(compact(attention.k, task.nodes, scratch)),
-        values(compact(attention.v, task.nodes, scratch)) {}
+        values(compact(attention.v, task.nodes, scratch)),
+        next_start_((task.first_node + task.nodes) * stride + task.head * task.next_nodes * width),
+        next_size_(task.next_nodes * width) {}
+
+  // Has the products fetch this head's share of the next graph's rows.
+  void look_ahead(std::initializer_list<const T*> matrices) {
+    for (const T* matrix : matrices) ahead_.add(matrix + next_start_, next_size_);
+  }
 
   Strided<T> rows_of(const T* matrix, int64_t node) const {
     return {matrix + corner + node * stride, stride};
@@ -100,13 +110,13 @@ class Head {
   }
 
   // block [count, lanes] = rows [count, width] times panel [width, lanes].
-  void to_block(Strided<T> rows, int64_t count, const T* panel, int64_t lanes, T* block) const {
-    multiply<T>({count, lanes, width, rows, {panel, kQueries<T>}, {block}, kQueries<T>});
+  void to_block(Strided<T> rows, int64_t count, const T* panel, int64_t lanes, T* block) {
+    multiply<T>({count, lanes, width, rows, {panel, kQueries<T>}, {block}, kQueries<T>, &ahead_});
   }
 
   // panel [width, lanes] gets the transpose of rows [count, width] times block [count, lanes].
-  void to_panel(Strided<T> rows, int64_t count, const T* block, int64_t lanes, Output<T> panel) const {
-    multiply<T>({width, lanes, count, rows.transposed(), {block, kQueries<T>}, panel, kQueries<T>});
+  void to_panel(Strided<T> rows, int64_t count, const T* block, int64_t lanes, Output<T> panel) {
+    multiply<T>({width, lanes, count, rows.transposed(), {block, kQueries<T>}, panel, kQueries<T>, &ahead_});
   }
 
   int64_t width, padded_width, stride, corner;
@@ -120,6 +130,9 @@ class Head {
     copy_padded(nodes, width, rows_of(matrix, 0), copy, padded_width);
     return {copy, padded_width};
   }
+
+  int64_t next_start_, next_size_;
+  Lookahead ahead_;
 };
 
 template <class T>
@@ -162,7 +175,8 @@ template <class T>
 void attend_task(const Attention<T>& attention, const Task& task) {
   constexpr int64_t kForwardKeys = 2 * kKeys;
   Scratch scratch(Device::cpu);
-  const Head<T> head(attention, task, scratch);
+  Head<T> head(attention, task, scratch);
+  head.look_ahead({attention.out, attention.q, attention.k, attention.v});
   T* q = scratch.take<T>(head.width * kQueries<T>);
   T* out = scratch.take<T>(head.width * kQueries<T>);
   HWY_ALIGN T block[kForwardKeys * kQueries<T>];
@@ -214,7 +228,9 @@ void attend_task_backward(const GraphAttentionBackward<T>& kernel, const Task& t
   const Attention<T>& attention = kernel.forward.attention;
   const T* dy_matrix = kernel.gradients.dy;
   Scratch scratch(Device::cpu);
-  const Head<T> head(attention, task, scratch);
+  Head<T> head(attention, task, scratch);
+  head.look_ahead({kernel.gradients.dq.data, kernel.gradients.dk.data, kernel.gradients.dv.data,
+                   attention.out, dy_matrix, attention.q, attention.k, attention.v});
   const int64_t padded_width = head.padded_width;
   const auto take_panel = [&] { return scratch.take<T>(padded_width * kQueries<T>); };
   T* q = take_panel();

@@ -7,6 +7,8 @@
 #define TAILGRAD_CPU_PRODUCT_INL_H
 #endif
 
+#include <utility>
+
 #include "kernels/cpu/simd-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -42,6 +44,46 @@ struct Panels {
   int64_t panel_stride = kPanelWidth<T>;
 };
 
+// Memory that will be needed next. A product fetches a cache line of it in each step of its inner loop, which
+// hides the wait for main memory behind the arithmetic.
+class Lookahead {
+ public:
+  static constexpr int64_t kLine = 64;
+
+  struct Lines {
+    const char* first = nullptr;
+    int64_t step = 0;
+  };
+
+  // At most kRanges times. The last range is fetched first.
+  template <class T>
+  void add(const T* values, int64_t count) {
+    if (count > 0) ranges_[count_++] = {reinterpret_cast<const char*>(values), count * int64_t{sizeof(T)}};
+  }
+
+  bool empty() const { return count_ == 0; }
+
+  // The next `count` lines, closer together if the range has fewer left.
+  HWY_INLINE Lines take(int64_t count) {
+    Range& range = ranges_[count_ - 1];
+    if (range.bytes <= count * kLine) {
+      --count_;
+      return {range.start, range.bytes / count};
+    }
+    range.bytes -= count * kLine;
+    return {std::exchange(range.start, range.start + count * kLine), kLine};
+  }
+
+ private:
+  static constexpr int kRanges = 8;
+  struct Range {
+    const char* start;
+    int64_t bytes;
+  };
+  Range ranges_[kRanges];
+  int count_ = 0;
+};
+
 // out [rows, columns] = a [rows, depth] times b [depth, columns], plus `bias`, then ReLU.
 template <class T>
 struct Product {
@@ -50,6 +92,7 @@ struct Product {
   Panels<T> b;
   Output<T> out;
   int64_t out_stride;
+  Lookahead* lookahead = nullptr;
   const T* bias = nullptr;
   bool relu = false;
 };

@@ -40,7 +40,16 @@ HWY_NOINLINE void multiply_tiles(const Product<T>& panel, int64_t first_row, int
     tile.each([](auto& sum, int, int) TAILGRAD_INLINE { sum = splat<T>(0); });
     const T* a = panel.a.data + first_row * row_stride;
     const T* b = panel.b.data;
+    // A narrow tile has no load to spare.
+    constexpr bool kFetches = kVectors > 1;
+    Lookahead::Lines ahead{reinterpret_cast<const char*>(b)};
+    if (kFetches && panel.lookahead != nullptr && !panel.lookahead->empty())
+      ahead = panel.lookahead->take(panel.depth);
     for (int64_t left = panel.depth; left > 0; --left, a += depth_stride, b += b_stride) {
+      if constexpr (kFetches) {
+        __builtin_prefetch(ahead.first, 0, 2);
+        ahead.first += ahead.step;
+      }
       const auto b_row = Strip<T, kVectors>().load(b);
       tile.each([&](auto& sum, int row, int vector)
                     TAILGRAD_INLINE { sum = MulAdd(splat(a[row * row_stride]), b_row.at[vector], sum); });
