@@ -1,9 +1,9 @@
 find_package(hwy REQUIRED)
 
 add_library(tailgrad_cpu_kernels OBJECT
-  adam.cpp dropout.cpp edge_attention.cpp gather.cpp gemm.cpp graph_attention.cpp layer_norm.cpp lstm.cpp
-  map.cpp message_passing.cpp product.cpp reduce.cpp segment_softmax.cpp shares.cpp softmax.cpp time2vec.cpp
-  topology.cpp)
+  adam.cpp dropout.cpp edge_attention.cpp gather.cpp gemm.cpp graph_attention.cpp graph_tasks.cpp
+  layer_norm.cpp lstm.cpp map.cpp message_passing.cpp product.cpp reduce.cpp segment_softmax.cpp shares.cpp
+  softmax.cpp time2vec.cpp topology.cpp)
 target_link_libraries(tailgrad_cpu_kernels PRIVATE tailgrad::base hwy::hwy)
 target_sources(tailgrad_kernels PRIVATE $<TARGET_OBJECTS:tailgrad_cpu_kernels>)
 target_link_libraries(tailgrad_kernels PRIVATE hwy::hwy)

@@ -37,6 +37,9 @@ class HeadLayout {
   template <class Piece>
   HWY_INLINE auto spread(const T* by_head, int64_t column, const Piece& piece) const {
     const Spread* spreads = spreads_ + static_cast<uint64_t>(column) / kLanes<T>;
+    if (head_width % kLanes<T> == 0) {
+      return piece.make([&](int i) TAILGRAD_INLINE { return splat(by_head[spreads[i].first_head]); });
+    }
     return piece.make([&](int i) TAILGRAD_INLINE {
       return TableLookupLanes(load(by_head + spreads[i].first_head), spreads[i].lanes);
     });
@@ -120,8 +123,7 @@ void sum_window(const HeadLayout<T>& layout, const Csr& csr, const Window& windo
   sum_by_head(layout, csr, window.first_row, window.first_row + window.rows, x, weights_at, out);
 }
 
-// The attention weights [edges, heads] of a window. The backward pass recomputes them whole, for the price of
-// the dot products that it needs anyway, so this back end keeps no statistics.
+// The attention weights [edges, heads] of a window.
 template <class T>
 T* attention_weights(const EdgeAttention<T>& kernel, const HeadLayout<T>& layout, const Window& window,
                      Scratch& scratch) {
@@ -141,6 +143,14 @@ T* attention_weights(const EdgeAttention<T>& kernel, const HeadLayout<T>& layout
   return values;
 }
 
+// `statistics` keeps the weights of as many edges as it has room for, two for each query, which in a sparse
+// graph is all of them. The backward pass recomputes the others. Returns how many of a window's it keeps.
+template <class T>
+int64_t kept_edges(const EdgeAttention<T>& kernel, const Window& window) {
+  const int64_t room = kernel.attention.statistics != nullptr ? int64_t{2} * kernel.csr.rows : 0;
+  return std::min(room - window.first, window.edges);
+}
+
 template <class T>
 void attend(const EdgeAttention<T>& kernel) {
   Scratch shared(Device::cpu);
@@ -148,6 +158,9 @@ void attend(const EdgeAttention<T>& kernel) {
   for_row_shares(kernel.csr, 3 * layout.width + 16, [&](int64_t begin, int64_t end) {
     for_windows(kernel.csr, begin, end, [&](const Window& window, Scratch& scratch) {
       const T* weights = attention_weights(kernel, layout, window, scratch);
+      if (const int64_t kept = kept_edges(kernel, window); kept > 0) {
+        std::copy_n(weights, kept * layout.heads, kernel.attention.statistics + window.first * layout.heads);
+      }
       sum_window<T>(layout, kernel.csr, window, kernel.attention.v, weights, {kernel.attention.out});
     });
   });
@@ -162,7 +175,9 @@ void queries_backward(const EdgeAttentionBackward<T>& kernel, const HeadLayout<T
   const Csr& csr = kernel.forward.csr;
   const int64_t heads = layout.heads;
   const int32_t* ids = csr.edge_ids + window.first;
-  const T* weights = attention_weights(kernel.forward, layout, window, scratch);
+  const T* weights = kept_edges(kernel.forward, window) == window.edges
+                         ? attention.statistics + window.first * heads
+                         : attention_weights(kernel.forward, layout, window, scratch);
   T* slopes = edge_dots(layout, csr, window, kernel.gradients.dy, attention.v, scratch);
   const auto reader = [heads](const T* values) {
     return [=](int64_t edge, int64_t head, auto piece)

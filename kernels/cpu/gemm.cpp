@@ -64,6 +64,16 @@ void multiply_part(const Gemm<T>& gemm, Range rows, Range columns, Range depths,
   }
 }
 
+// For the ways of multiplying that cannot do this in their registers.
+template <class T>
+void add_bias_and_relu(const Gemm<T>& gemm) {
+  const Axes extents{1, 1, gemm.m, gemm.n};
+  const Axes strides{0, 0, gemm.n, 1};
+  const Operand<T> out{gemm.out.data, strides};
+  if (gemm.bias != nullptr) Map<T>{Formula::add, extents, gemm.out, out, {gemm.bias}, {}, strides}.cpu();
+  if (gemm.relu) Map<T>{Formula::relu, extents, gemm.out, out, {}, {}, strides}.cpu();
+}
+
 // A weight's gradient is a small matrix and a long sum, so here threads divide the sum.
 template <class T>
 void multiply_deep(const Gemm<T>& gemm) {
@@ -78,20 +88,32 @@ void multiply_deep(const Gemm<T>& gemm) {
     if (begin == end) std::fill_n(sums, sum.size, T{0});
     multiply_part(plain, {0, gemm.m}, {0, gemm.n}, {begin, end}, {sums});
   });
+  add_bias_and_relu(gemm);
+}
 
-  const Axes extents{1, 1, gemm.m, gemm.n};
-  const Axes strides{0, 0, gemm.n, 1};
-  const Operand<T> out{gemm.out.data, strides};
-  if (gemm.bias != nullptr) Map<T>{Formula::add, extents, gemm.out, out, {gemm.bias}, {}, strides}.cpu();
-  if (gemm.relu) Map<T>{Formula::relu, extents, gemm.out, out, {}, {}, strides}.cpu();
+// out[i] = a[i] . b for rows of a [count, depth]. A tile would have one lane to work with.
+template <class T>
+void multiply_by_vector(const T* a, int64_t count, int64_t depth, const T* b, Output<T> out) {
+  for_shares(count, depth + 16, [&](int64_t begin, int64_t end) {
+    constexpr int64_t kGroup = 32;
+    HWY_ALIGN T dots[(kGroup + 2) * kLanes<T>];
+    for (int64_t first = begin; first < end; first += kGroup) {
+      const int64_t rows = std::min(end - first, kGroup);
+      for (int64_t row = 0; row < rows; ++row)
+        store(dot_lanes(a + (first + row) * depth, b, depth), dots + row * kLanes<T>);
+      sum_groups(dots, rows, kLanes<T>);
+      for_vectors<T>(0, rows, [&](int64_t i, auto piece) TAILGRAD_INLINE {
+        put(piece, load(dots + i), out, first + i);
+      });
+    }
+  });
 }
 
 template <class T>
-void gemm(const Gemm<T>& gemm) {
+void multiply_matrices(const Gemm<T>& gemm) {
   const Range rows{0, gemm.m};
   const Range columns{0, gemm.n};
   const Range depths{0, gemm.k};
-  if (gemm.m == 0 || gemm.n == 0) return;
   if (gemm.k == 0 || gemm.k > std::max({2 * gemm.m, 2 * gemm.n, kBlockDepth})) {
     multiply_deep(gemm);
   } else if (gemm.m >= gemm.n) {
@@ -106,6 +128,22 @@ void gemm(const Gemm<T>& gemm) {
       multiply_part(gemm, rows, {begin * kWidth, std::min(end * kWidth, gemm.n)}, depths, gemm.out);
     });
   }
+}
+
+template <class T>
+void gemm(const Gemm<T>& gemm) {
+  if (gemm.m == 0 || gemm.n == 0) return;
+  if (gemm.n == 1 && (gemm.m == 1 || !gemm.transpose_a)) {
+    multiply_by_vector(gemm.a, gemm.m, gemm.k, gemm.b, gemm.out);
+  } else if (gemm.m == 1 && gemm.transpose_b) {
+    multiply_by_vector(gemm.b, gemm.n, gemm.k, gemm.a, gemm.out);
+  } else if (gemm.n == 1) {
+    // A column lies in memory as a row does, and a row fills the lanes.
+    multiply_matrices<T>({.m = 1, .n = gemm.m, .k = gemm.k, .a = gemm.b, .b = gemm.a, .out = gemm.out});
+  } else {
+    return multiply_matrices(gemm);
+  }
+  add_bias_and_relu(gemm);
 }
 
 }  // namespace

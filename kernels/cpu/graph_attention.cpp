@@ -1,4 +1,5 @@
 #include "kernels/attention.h"
+#include "kernels/cpu/graph_tasks.h"
 
 #define HWY_TARGET_INCLUDE "kernels/cpu/graph_attention.cpp"
 #include <hwy/foreach_target.h>
@@ -18,59 +19,6 @@ constexpr int64_t kQueries = kPanelWidth<T>;
 
 // A block of logits and a block of their gradients fit in the first-level cache together.
 constexpr int64_t kKeys = 48;
-
-// Some of the queries of one head of one graph.
-struct Task {
-  int64_t first_node, nodes, head;
-  int64_t begin, end;  // counted from `first_node`
-  int64_t next_nodes;  // in the next graph
-};
-
-// Divides the queries of all heads of all graphs into parts of even cost.
-template <class T>
-class Tasks {
- public:
-  explicit Tasks(const GraphAttention<T>& kernel) : kernel_(kernel) {
-    int64_t panels = 0;
-    for (int32_t graph = 0; graph < kernel.graphs; ++graph) {
-      const int64_t nodes = kernel.offsets[graph + 1] - kernel.offsets[graph];
-      total_ += kernel.attention.heads * head_cost(nodes);
-      panels += kernel.attention.heads * divide_up(nodes, kQueries<T>);
-    }
-    const int64_t pair_cost = 2 + 2 * kernel.attention.head_width / kProductsPerValue;
-    parts_ = share_count(panels, pair_cost * total_ / std::max<int64_t>(panels, 1));
-  }
-
-  int parts() const { return parts_; }
-
-  void for_each(int part, FunctionRef<void(const Task&)> body) const {
-    const int64_t begin = total_ / parts_ * part;
-    const int64_t end = part + 1 == parts_ ? total_ : total_ / parts_ * (part + 1);
-    int64_t done = 0;
-    for (int32_t graph = 0; graph < kernel_.graphs && done < end; ++graph) {
-      const int64_t nodes = kernel_.offsets[graph + 1] - kernel_.offsets[graph];
-      const int64_t next_nodes =
-          kernel_.offsets[std::min(graph + 2, kernel_.graphs)] - kernel_.offsets[graph + 1];
-      const int64_t cost = head_cost(nodes);
-      const auto query_at = [&](int64_t point) {
-        if (point <= done || point >= done + cost) return point <= done ? 0 : nodes;
-        return std::min(round_up((point - done) / (cost / nodes), kQueries<T>), nodes);
-      };
-      for (int64_t head = 0; head < kernel_.attention.heads; ++head, done += cost) {
-        const Task task{kernel_.offsets[graph], nodes, head, query_at(begin), query_at(end), next_nodes};
-        if (task.begin < task.end) body(task);
-      }
-    }
-  }
-
- private:
-  // Moving a query in and out costs about as much as this many keys.
-  static int64_t head_cost(int64_t nodes) { return nodes * (nodes + 32); }
-
-  const GraphAttention<T>& kernel_;
-  int64_t total_ = 0;
-  int parts_ = 1;
-};
 
 // A task's view of the operands, and what both passes do with it.
 template <class T>
@@ -210,7 +158,8 @@ void attend_task(const Attention<T>& attention, const Task& task) {
 
 template <class T>
 void attend(const GraphAttention<T>& kernel) {
-  const Tasks<T> tasks(kernel);
+  for_tiny_graphs<T>(kernel, [](const EdgeAttention<T>& pairs, const Csr&, int64_t) { pairs.cpu(); });
+  const Tasks tasks(kernel, kQueries<T>);
   for_parts(tasks.parts(), [&](int part) {
     tasks.for_each(part, [&](const Task& task) { attend_task(kernel.attention, task); });
   });
@@ -295,6 +244,15 @@ void attend_task_backward(const GraphAttentionBackward<T>& kernel, const Task& t
 
 template <class T>
 void attend_backward(const GraphAttentionBackward<T>& kernel) {
+  for_tiny_graphs<T>(kernel.forward,
+                     [&](const EdgeAttention<T>& pairs, const Csr& transposed, int64_t start) {
+                       AttentionGradients<T> gradients = kernel.gradients;
+                       gradients.dy += start;
+                       for (Output<T>* out : {&gradients.dq, &gradients.dk, &gradients.dv})
+                         out->data += start;
+                       EdgeAttentionBackward<T>{pairs, transposed, gradients}.cpu();
+                     });
+
   const int64_t width = kernel.forward.attention.head_width;
   const int64_t stride = kernel.forward.attention.heads * width;
   const auto gradients_of = [&](const Task& task) -> KeyGradients<T> {
@@ -308,7 +266,7 @@ void attend_backward(const GraphAttentionBackward<T>& kernel) {
     Task task;
     KeyGradients<T> sums;
   };
-  const Tasks<T> tasks(kernel.forward);
+  const Tasks tasks(kernel.forward, kQueries<T>);
   Scratch scratch(Device::cpu);
   auto* remainders = scratch.take<Remainder>(tasks.parts());
   for (int part = 1; part < tasks.parts(); ++part) {

@@ -105,6 +105,7 @@ TEST(GraphAttention, GraphsOfAllSizesMix) {
   check_graphs({0, 1, 2, 17, 0, 65, 97, 5, 48, 0}, 2, 16);
   check_graphs({3, 33, 9, 70}, 1, 70);
   check_graphs({3, 33, 9, 70, 4, 4}, 8, 2);
+  check_graphs(std::vector<int32_t>(101, 7), 2, 16);
 }
 
 TEST(EdgeAttention, WindowsMixShortRowsAndHubs) {

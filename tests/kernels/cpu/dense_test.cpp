@@ -13,7 +13,9 @@ void check_product(int64_t m, int64_t n, int64_t k, bool transpose_a, bool trans
                                   << transpose_b);
   Random random(mix_keys(m, n, k));
   const auto a = normals(random, m * k);
-  const auto b = normals(random, k * n);
+  auto b = normals(random, k * n);
+  // As in a layer, so that the sums have the same scale at every depth.
+  for (float& weight : b) weight /= std::sqrt(static_cast<float>(k));
   const auto bias = normals(random, n);
   std::vector<double> activated(m * n);
   std::vector<double> added(m * n);
