@@ -59,8 +59,8 @@ Buckets k_hop_neighbourhoods(const Graph& graph, int hops) {
     for (int hop = 0; hop < hops; ++hop) ball.widen();
     require(result.items.size() + ball.nodes().size() <= std::numeric_limits<int32_t>::max(),
             "the {}-hop neighbourhoods of a graph of {} nodes are too large", hops, graph.nodes.size());
-    std::sort(result.items.insert(result.items.end(), ball.nodes().begin(), ball.nodes().end()),
-              result.items.end());
+    result.items.insert(result.items.end(), ball.nodes().begin(), ball.nodes().end());
+    std::sort(result.items.begin() + result.offsets.back(), result.items.end());
     result.offsets.push_back(static_cast<int32_t>(result.items.size()));
   }
   return result;
