@@ -4,6 +4,7 @@
 #include "apps/progress.h"
 #include "base/error.h"
 #include "graph/read.h"
+#include "graph/summary.h"
 
 namespace tailgrad {
 namespace {

@@ -48,11 +48,10 @@ void print_metrics(const Traces& traces, const Metrics& metrics) {
   }
   fmt::print("\n");
   print_table(rows, 2);
-  std::string unmeasured;
-  for (const std::string& service : traces.catalog.services) {
-    if (!metrics.by_service().contains(service)) unmeasured += (unmeasured.empty() ? "" : ", ") + service;
-  }
-  if (!unmeasured.empty()) fmt::print("No metrics: {}\n", printable(unmeasured));
+  const auto [unmeasured, untraced] = unmatched_services(metrics, traces);
+  if (!unmeasured.empty()) fmt::print("Traced, with no metrics: {}\n", printable(first_few(unmeasured, 20)));
+  if (!untraced.empty())
+    fmt::print("In the metrics, but in no trace: {}\n", printable(first_few(untraced, 20)));
 }
 
 void print_traces(const Traces& traces) {

@@ -1,7 +1,5 @@
 #include "graph/metrics.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
 #include <set>
@@ -13,12 +11,6 @@ namespace tailgrad {
 namespace {
 
 constexpr int64_t kShortestLifeUs = 300 * kMicrosPerSecond;  // As in Prometheus.
-
-std::string first_few(const std::vector<std::string>& names) {
-  const size_t shown = std::min<size_t>(names.size(), 4);
-  return fmt::format("{}{}", fmt::join(std::span(names).first(shown), ", "),
-                     shown < names.size() ? ", ..." : "");
-}
 
 }  // namespace
 
@@ -78,32 +70,6 @@ double coverage(const MetricSeries& series, std::span<const Request> requests) {
     covered += started_by(changes[index + 1].time_us) - started_by(changes[index].time_us);
   }
   return static_cast<double>(covered) / static_cast<double>(std::max<size_t>(requests.size(), 1));
-}
-
-void require_overlap(const Metrics& metrics, const Traces& traces) {
-  if (metrics.empty() || traces.requests.empty()) return;
-  int64_t first_us = INT64_MAX;
-  int64_t last_us = INT64_MIN;
-  for (const std::string& service : traces.catalog.services) {
-    for (const std::string& feature : metrics.features()) {
-      const MetricSeries& series = metrics.series(service, feature);
-      if (coverage(series, traces.requests) > 0) return;
-      for (const auto& [time_us, value] : series.changes()) {
-        if (std::isnan(value)) continue;
-        first_us = std::min(first_us, time_us);
-        last_us = std::max(last_us, time_us);
-      }
-    }
-  }
-  if (first_us > last_us) {
-    std::vector<std::string> measured;
-    for (const auto& [service, by_feature] : metrics.by_service()) measured.push_back(service);
-    fail("the metrics have no readings of a traced service: they name {}, and the traces name {}",
-         first_few(measured), first_few(traces.catalog.services));
-  }
-  fail("the metrics cover no request: they run from {} to {}, and the traces from {} to {}",
-       format_time(first_us), format_time(last_us), format_time(traces.requests.front().start_us),
-       format_time(traces.requests.back().start_us));
 }
 
 }  // namespace tailgrad

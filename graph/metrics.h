@@ -61,7 +61,4 @@ class Metrics {
 // The share of the requests, sorted by start, that start while this series has a reading.
 double coverage(const MetricSeries& series, std::span<const Request> requests);
 
-// Fails, showing both sides' names or times, if there are metrics and they say nothing about these traces.
-void require_overlap(const Metrics& metrics, const Traces& traces);
-
 }  // namespace tailgrad

@@ -16,10 +16,12 @@ inline uint64_t hash_text(std::string_view text, uint64_t seed = 0) {
     return uint64_t{word};
   };
   const size_t size = text.size();
-  uint64_t hash = seed + 0x9e3779b97f4a7c15 * (size + 1);
+  constexpr uint64_t kGolden = 0x9e3779b97f4a7c15;
+  uint64_t hash = seed + kGolden * (size + 1);
   uint64_t last = 0;
   if (size >= 8) {
-    for (size_t at = 0; at + 8 < size; at += 8) hash = scramble(hash ^ load(uint64_t{}, at));
+    // No term waits for another, so the processor works on several at once.
+    for (size_t at = 0; at + 8 < size; at += 8) hash += scramble(load(uint64_t{}, at) + kGolden * (at + 1));
     last = load(uint64_t{}, size - 8);
   } else if (size >= 4) {
     last = load(uint32_t{}, 0) << 32 | load(uint32_t{}, size - 4);

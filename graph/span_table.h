@@ -61,8 +61,8 @@ class SpanTable {
   }
 
   void add(std::string_view trace_id, const Span& span) {
-    const bool full = blocks_.empty() || blocks_.back().size() == kBlockSpans;
-    if (full) blocks_.emplace_back().reserve(kBlockSpans);
+    const bool full = blocks_.empty() || blocks_.back().size() == blocks_.back().capacity();
+    if (full) add_block();
     const Span* added = &blocks_.back().emplace_back(span);
     if (full || runs_.back().trace_id != trace_id) {
       runs_.push_back({std::string(trace_id), {added, 1}});
@@ -77,7 +77,7 @@ class SpanTable {
   int64_t size() const { return size_; }
 
  private:
-  static constexpr size_t kBlockSpans = 1 << 16;
+  void add_block();
 
   std::vector<std::vector<Span>> blocks_;  // Never reallocated, so growth copies nothing.
   std::vector<Run> runs_;

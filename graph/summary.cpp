@@ -1,10 +1,14 @@
 #include "graph/summary.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <set>
 
+#include "base/error.h"
 #include "graph/history.h"
+#include "graph/times.h"
 
 namespace tailgrad {
 
@@ -40,6 +44,45 @@ std::vector<MetricSummary> summarize_metrics(const Metrics& metrics, const Trace
     }
   }
   return summaries;
+}
+
+UnmatchedServices unmatched_services(const Metrics& metrics, const Traces& traces) {
+  std::set<std::string> unmeasured(traces.catalog.services.begin(), traces.catalog.services.end());
+  std::vector<std::string> untraced;
+  for (const auto& [service, by_feature] : metrics.by_service()) {
+    if (unmeasured.erase(service) == 0) untraced.push_back(service);
+  }
+  return {{unmeasured.begin(), unmeasured.end()}, untraced};
+}
+
+std::string first_few(std::span<const std::string> names, size_t most) {
+  return fmt::format("{}{}", fmt::join(names.first(std::min(most, names.size())), ", "),
+                     names.size() > most ? ", ..." : "");
+}
+
+void require_overlap(const Metrics& metrics, const Traces& traces) {
+  if (metrics.empty() || traces.requests.empty()) return;
+  int64_t first_us = INT64_MAX;
+  int64_t last_us = INT64_MIN;
+  for (const std::string& service : traces.catalog.services) {
+    for (const std::string& feature : metrics.features()) {
+      const MetricSeries& series = metrics.series(service, feature);
+      if (coverage(series, traces.requests) > 0) return;
+      for (const auto& [time_us, value] : series.changes()) {
+        if (std::isnan(value)) continue;
+        first_us = std::min(first_us, time_us);
+        last_us = std::max(last_us, time_us);
+      }
+    }
+  }
+  if (first_us > last_us) {
+    const auto [unmeasured, untraced] = unmatched_services(metrics, traces);
+    fail("the metrics have no readings of a traced service: they name {}, and the traces name {}",
+         first_few(untraced, 4), first_few(unmeasured, 4));
+  }
+  fail("the metrics cover no request: they run from {} to {}, and the traces from {} to {}",
+       format_time(first_us), format_time(last_us), format_time(traces.requests.front().start_us),
+       format_time(traces.requests.back().start_us));
 }
 
 }  // namespace tailgrad

@@ -30,4 +30,17 @@ struct MetricSummary {
 // The series of the traced services, by name.
 std::vector<MetricSummary> summarize_metrics(const Metrics& metrics, const Traces& traces);
 
+struct UnmatchedServices {
+  std::vector<std::string> unmeasured;
+  std::vector<std::string> untraced;
+};
+
+UnmatchedServices unmatched_services(const Metrics& metrics, const Traces& traces);
+
+// Such as "cart, shop, ...".
+std::string first_few(std::span<const std::string> names, size_t most);
+
+// Fails, showing both sides' names or times, if there are metrics and they say nothing about these traces.
+void require_overlap(const Metrics& metrics, const Traces& traces);
+
 }  // namespace tailgrad

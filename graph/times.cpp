@@ -15,6 +15,17 @@ namespace {
 
 using std::chrono::microseconds;
 
+// Such as +05:30, -0400 or +01.
+std::optional<std::chrono::minutes> parse_offset(std::string text) {
+  std::erase(text, ':');
+  if (text.size() == 3) text += "00";
+  if (text.size() != 5 || text.find_first_of("+-") != 0 ||
+      text.find_first_not_of("0123456789", 1) != std::string::npos)
+    return std::nullopt;
+  const int hours_and_minutes = std::stoi(text);
+  return std::chrono::minutes(hours_and_minutes / 100 * 60 + hours_and_minutes % 100);
+}
+
 // Reads what follows the date: a time of day, perhaps AM or PM, and perhaps a zone.
 std::optional<microseconds> parse_clock(std::istringstream& in) {
   if (in.peek() == 'T' || in.peek() == ',') in.get();
@@ -34,11 +45,9 @@ std::optional<microseconds> parse_clock(std::istringstream& in) {
     if ((morning || word == "PM" || word == "pm") && hours <= 12) {
       hours = hours % 12 + (morning ? 0 : 12);
     } else if (word != "Z" && word != "UTC" && word != "GMT") {
-      std::erase(word, ':');
-      std::istringstream zone(word);
-      if (word.find_first_of("+-") != 0 || !(zone >> date::parse("%z", offset)) || zone.peek() != EOF) {
-        return std::nullopt;
-      }
+      const auto zone = parse_offset(word);
+      if (!zone) return std::nullopt;
+      offset = *zone;
     }
   }
   return std::chrono::minutes(60 * hours + minutes) - offset + microseconds(std::llround(seconds * 1e6));

@@ -12,4 +12,6 @@ function(tailgrad_test name)
 endfunction()
 
 add_subdirectory(base)
+add_subdirectory(graph)
+add_subdirectory(apps)
 add_subdirectory(kernels/cpu)

@@ -158,7 +158,7 @@ double CsvHeader::number(std::span<const std::string_view> cells, int column) co
 }
 
 bool CsvHeader::is_filler(std::span<const std::string_view> cells) const {
-  if (cells[0].starts_with('#')) return true;
+  if (cells[0].starts_with("# ") || (cells[0].starts_with('#') && cells.size() == 1)) return true;
   return cells.size() > 1 && keys.size() > 1 && cells[1] == names[1] && key_of(cells[0]) == keys[0];
 }
 

@@ -1,6 +1,7 @@
 #include "graph/readers/labels.h"
 
 #include <algorithm>
+#include <cctype>
 #include <vector>
 
 namespace tailgrad {
@@ -58,9 +59,10 @@ std::string_view service_of(const Labels& labels, std::string_view pod, std::spa
                                               label("name"),
                                               from_cadvisor ? "" : label("job")};
   std::erase(candidates, "");
-  if (candidates.empty()) return {};
-  const auto known = std::ranges::find_first_of(candidates, traced);
-  return known != candidates.end() ? *known : candidates[0];
+  for (const std::string_view candidate : candidates) {
+    if (const auto known = find_service(candidate, traced)) return *known;
+  }
+  return candidates.empty() ? "" : candidates[0];
 }
 
 std::string feature_of(const Labels& labels, std::string_view metric, bool counter) {
@@ -75,6 +77,17 @@ std::string feature_of(const Labels& labels, std::string_view metric, bool count
 }
 
 }  // namespace
+
+std::optional<std::string_view> find_service(std::string_view name,
+                                             std::span<const std::string> traced_services) {
+  const auto lower = [](unsigned char letter) { return std::tolower(letter); };
+  std::vector<std::string_view> alike;
+  for (const std::string& service : traced_services) {
+    if (service == name) return service;
+    if (std::ranges::equal(service, name, {}, lower, lower)) alike.push_back(service);
+  }
+  return alike.size() == 1 ? std::optional(alike[0]) : std::nullopt;
+}
 
 std::optional<SeriesKey> series_key(const Labels& labels, std::string_view file,
                                     std::span<const std::string> traced_services) {

@@ -12,6 +12,10 @@ namespace tailgrad {
 
 using Labels = std::map<std::string, std::string, std::less<>>;
 
+// The traced service with this name, or else the only one that differs from it just in letter case.
+std::optional<std::string_view> find_service(std::string_view name,
+                                             std::span<const std::string> traced_services);
+
 // What a Prometheus series measures, and of which service. Nothing if it is of none, such as a whole node's.
 // A series that a query has left without a name is called after its file.
 std::optional<SeriesKey> series_key(const Labels& labels, std::string_view file,

@@ -44,7 +44,7 @@ std::optional<double> parse_number(std::string_view text, char decimal_mark) {
   if (text.ends_with('%')) text.remove_suffix(text.ends_with(" %") ? 2 : 1);
   std::string plain;
   if (take(text, "-") || take(text, "−")) {
-    plain = "-";
+    plain += '-';
   } else {
     take(text, "+");
   }

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "graph/readers/format.h"
+#include "graph/readers/labels.h"
 #include "graph/readers/numbers.h"
 #include "graph/times.h"
 
@@ -105,9 +106,9 @@ int service_column(const CsvHeader& header) {
 
 }  // namespace
 
+// Loose, so that a header that lacks a column gets an error that names it.
 bool is_span_header(const CsvHeader& header) {
-  return (header.has("traceid") || header.has("spanid")) &&
-         header.keys.size() - std::ranges::count(header.keys, "") >= 4;
+  return int{header.has("traceid")} + int{header.has("spanid")} + int{header.has("parentid")} >= 2;
 }
 
 int64_t read_span_csv(const Piece& piece, Workspace& workspace) {
@@ -179,7 +180,9 @@ int64_t read_metric_csv(const Piece& piece, Workspace& workspace) {
     const std::string_view pod = instance < 0 ? "" : cells[instance];
     const auto source = sources.add(hash_text(pod, hash_text(cells[service])));
     for (size_t feature = 0; source.is_new && feature < features.size(); ++feature) {
-      series.push_back(&workspace.metrics[{std::string(cells[service]), names[feature], std::string(pod)}]);
+      const std::string name(
+          find_service(cells[service], workspace.traced_services).value_or(cells[service]));
+      series.push_back(&workspace.metrics[{name, names[feature], std::string(pod)}]);
     }
     for (size_t feature = 0; feature < features.size(); ++feature) {
       const double value = is_blank(cells[features[feature]]) ? NAN : header.number(cells, features[feature]);
