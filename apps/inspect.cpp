@@ -37,6 +37,11 @@ Json as_json(const Traces& traces, const Metrics& metrics) {
                                  {"coverage", metric.coverage},
                                  {"mean", metric.mean}});
   }
+  if (!metrics.empty()) {
+    const UnmatchedServices unmatched = unmatched_services(metrics, traces);
+    result["unmeasured_services"] = unmatched.unmeasured;
+    result["untraced_services"] = unmatched.untraced;
+  }
   return result;
 }
 

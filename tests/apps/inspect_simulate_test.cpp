@@ -77,6 +77,15 @@ TEST(Inspect, BadInputIsStatus1AndBadUsageIs2) {
   EXPECT_EQ(run_tailgrad({"inspect", "--help"}).status, 0);
 }
 
+TEST(Inspect, ServicesThatDoNotMatchAreListed) {
+  const ScratchFolder folder;
+  const std::string metrics =
+      folder.write("m.csv", "time,service,cpu\n1699999999,shop,1\n1699999999,stok,1\n");
+  const json result = inspect({kCases + "span-order.json", "--metrics", metrics});
+  EXPECT_EQ(result["unmeasured_services"], json::array({"price", "stock"}));
+  EXPECT_EQ(result["untraced_services"], json::array({"stok"}));
+}
+
 TEST(Inspect, NamesCannotSteerTheTerminal) {
   const ScratchFolder folder;
   const std::string path = folder.write(
