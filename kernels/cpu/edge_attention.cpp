@@ -3,6 +3,7 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/edge_attention.cpp"
 #include <hwy/foreach_target.h>
 
+#include "kernels/cpu/sparse-inl.h"
 #include "kernels/cpu/window-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -74,12 +75,20 @@ T* edge_dots(const HeadLayout<T> layout, const Csr& csr, const Window window, co
   T* dots = take_by_head<T>(scratch, window.edges, heads);
   T* products = scratch.take<T>(kBatch * heads * group + 2 * kLanes<T>);
   const int32_t* columns = csr.columns + window.first;
+  const bool fetches = fetches_ahead(csr, layout.width);
 
   for (int64_t first = 0; first < window.edges; first += kBatch) {
     const int64_t count = std::min(window.edges - first, kBatch);
     for (int64_t edge = 0; edge < count; ++edge) {
       const T* a = by_row + (window.first_row + window.row_of[first + edge]) * layout.width;
       const T* b = by_column + columns[first + edge] * layout.width;
+      if (fetches) {
+        const int64_t b_ahead = column_ahead(csr, window.first + first + edge) * layout.width;
+        for_strips<T>(layout.width, [&](int64_t i, auto piece) TAILGRAD_INLINE {
+          piece.fetch(a, kAhead * layout.width + i);
+          piece.fetch(by_column, b_ahead + i);
+        });
+      }
       T* out = products + edge * heads * group;
       if (tiles) {
         for_vectors<T>(0, layout.width, [&](int64_t i, auto piece) TAILGRAD_INLINE {
@@ -98,20 +107,13 @@ T* edge_dots(const HeadLayout<T> layout, const Csr& csr, const Window window, co
   return dots;
 }
 
-// Row r of `out` becomes the sum over its edges of x[column], each head scaled by weights_at(position)[head].
+// Row r of `out` gets the sum over its edges of x[column], each head scaled by weights_at(position)[head].
 template <class T, class Weights>
-HWY_NOINLINE void sum_by_head(const HeadLayout<T> layout, const Csr csr, int64_t begin, int64_t end,
-                              const T* x, const Weights weights_at, const Output<T> out) {
-  for (int64_t row = begin; row < end; ++row) {
-    for_strips<T>(layout.width, [&](int64_t column, auto piece) TAILGRAD_INLINE {
-      const auto add_edge = [=, columns = csr.columns](auto sum, int64_t position) TAILGRAD_INLINE {
-        return MulAdd(layout.spread(weights_at(position), column, piece),
-                      piece.load(x + columns[position] * layout.width + column), sum);
-      };
-      put(piece, sum_terms(piece, csr.offsets[row], csr.offsets[row + 1], add_edge), out,
-          row * layout.width + column);
-    });
-  }
+void sum_by_head(const HeadLayout<T>& layout, const Csr& csr, int64_t begin, int64_t end, const T* x,
+                 const Weights& weights_at, Output<T> out) {
+  sum_rows<T>({csr, layout.width, x, out}, begin, end,
+              [=](int64_t, int64_t position, int64_t column, auto piece)
+                  TAILGRAD_INLINE { return layout.spread(weights_at(position), column, piece); });
 }
 
 template <class T>

@@ -64,8 +64,8 @@ int64_t offset_of(const Axes& place, const Axes& strides) {
 }
 
 template <class T>
-Plane<T> plane_at(const Map<T>& map, const Axes& place, int64_t rows, int64_t width) {
-  const auto rows_of = [&](const Operand<T>& operand) -> Rows<T> {
+HWY_INLINE Plane<T> plane_at(const Map<T>& map, const Axes& place, int64_t rows, int64_t width) {
+  const auto rows_of = [&](const Operand<T>& operand) TAILGRAD_INLINE -> Rows<T> {
     if (operand.data == nullptr) return {&operand.constant, 0, true};
     return {operand.data + offset_of(place, operand.strides), operand.strides[2], operand.strides[3] == 0};
   };
@@ -73,7 +73,15 @@ Plane<T> plane_at(const Map<T>& map, const Axes& place, int64_t rows, int64_t wi
   return {rows, width, rows_of(map.a), rows_of(map.b), rows_of(map.c), out, map.out_strides[2]};
 }
 
-bool is_spread(int64_t stride) { return stride != 0 && stride != 1; }
+template <class T>
+bool is_spread(const Operand<T>& operand) {
+  return operand.data != nullptr && operand.strides[3] != 0 && operand.strides[3] != 1;
+}
+
+template <class T>
+bool is_spread(const Map<T>& map) {
+  return map.out_strides[3] != 1 || is_spread(map.a) || is_spread(map.b) || is_spread(map.c);
+}
 
 template <class T>
 void copy_spread(int64_t rows, int64_t width, Strided<T> from, Output<T> out, int64_t row_stride,
@@ -100,15 +108,15 @@ void evaluate_spread(const Map<T>& map, const Axes& corner, int64_t rows, int64_
     for (int64_t column = 0; column < width; column += tile_width) {
       Plane<T> plane = plane_at(map, {corner[0], corner[1], corner[2] + row, corner[3] + column},
                                 std::min(rows - row, tile_rows), std::min(width - column, tile_width));
-      const auto gather = [&](Rows<T>& operand, int64_t stride, T* tile) {
-        if (!is_spread(stride)) return;
-        copy_spread<T>(plane.rows, plane.width, {operand.data, operand.stride, stride}, {tile}, tile_width,
-                       1);
+      const auto gather = [&](Rows<T>& operand, const Operand<T>& whole, T* tile) {
+        if (!is_spread(whole)) return;
+        copy_spread<T>(plane.rows, plane.width, {operand.data, operand.stride, whole.strides[3]}, {tile},
+                       tile_width, 1);
         operand = {tile, tile_width, false};
       };
-      gather(plane.a, map.a.strides[3], tiles[0]);
-      gather(plane.b, map.b.strides[3], tiles[1]);
-      gather(plane.c, map.c.strides[3], tiles[2]);
+      gather(plane.a, map.a, tiles[0]);
+      gather(plane.b, map.b, tiles[1]);
+      gather(plane.c, map.c, tiles[2]);
       if (map.out_strides[3] == 1) {
         evaluate_plane(map.formula, plane);
         continue;
@@ -125,8 +133,6 @@ void evaluate_spread(const Map<T>& map, const Axes& corner, int64_t rows, int64_
 // Evaluates the points [begin, end), counted in row-major order, in the largest planes that they form.
 template <class T>
 void evaluate_points(const Map<T>& map, int64_t begin, int64_t end) {
-  const bool spread = map.out_strides[3] != 1 || is_spread(map.a.strides[3]) || is_spread(map.b.strides[3]) ||
-                      is_spread(map.c.strides[3]);
   while (begin < end) {
     Axes place{};
     for (int64_t axis = kMaxRank - 1, rest = begin; rest > 0; rest /= map.extents[axis--]) {
@@ -135,7 +141,7 @@ void evaluate_points(const Map<T>& map, int64_t begin, int64_t end) {
     const int64_t width = std::min(map.extents[3] - place[3], end - begin);
     const bool one_row = width < map.extents[3] || map.extents[2] == 1;
     const int64_t rows = one_row ? 1 : std::min(map.extents[2] - place[2], (end - begin) / width);
-    if (spread) {
+    if (is_spread(map)) {
       evaluate_spread(map, place, rows, width);
     } else {
       evaluate_plane(map.formula, plane_at(map, place, rows, width));
@@ -146,6 +152,12 @@ void evaluate_points(const Map<T>& map, int64_t begin, int64_t end) {
 
 template <class T>
 void map(const Map<T>& unmerged) {
+  // Plain arrays are the common case, and are often so short that merging would take most of the time.
+  if (unmerged.size() == unmerged.extents[3] && !is_spread(unmerged)) {
+    return for_shares(unmerged.size(), 2, [&](int64_t begin, int64_t end) {
+      evaluate_plane(unmerged.formula, plane_at(unmerged, {0, 0, 0, begin}, 1, end - begin));
+    });
+  }
   const Map<T> map = unmerged.merged();
   for_shares(map.size(), 2, [&](int64_t begin, int64_t end) { evaluate_points(map, begin, end); });
 }

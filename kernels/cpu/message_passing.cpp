@@ -3,34 +3,41 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/message_passing.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/cpu/math-inl.h"
+#include "kernels/cpu/sparse-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tailgrad::HWY_NAMESPACE {
 namespace {
 
-// Row r of `out` becomes the sum of weight(position) * x[column] over the row's edges, or their mean.
-template <class T, class Weight>
-HWY_NOINLINE void sum_rows(const Csr csr, int64_t begin, int64_t end, int64_t width, const T* x,
-                           const Weight weight, bool mean, const Output<T> out) {
-  for (int64_t row = begin; row < end; ++row) {
-    const int64_t first = csr.offsets[row];
-    const int64_t last = csr.offsets[row + 1];
-    for_strips<T>(width, [&](int64_t column, auto piece) TAILGRAD_INLINE {
-      auto total = sum_terms(piece, first, last,
-                             [=, columns = csr.columns](auto sum, int64_t position) TAILGRAD_INLINE {
-                               return MulAdd(piece.splat(weight(position)),
-                                             piece.load(x + columns[position] * width + column), sum);
-                             });
-      if (mean) total = total * piece.splat(1 / static_cast<T>(std::max<int64_t>(last - first, 1)));
-      put(piece, total, out, row * width + column);
-    });
-  }
-}
-
 template <class T>
 HWY_INLINE T weight_of(const T* weights, int32_t edge) {
   return weights != nullptr ? weights[edge] : 1;
+}
+
+// A sum or a mean, in either direction. A mean divides by the degree of the edge's target.
+template <class T>
+void add_messages(const Aggregate<T>& forward, const RowSums<T>& sums, bool transposed) {
+  const T* weights = forward.weights;
+  const int32_t* ids = sums.csr.edge_ids;
+  const int32_t* columns = sums.csr.columns;
+  const int32_t* offsets = forward.csr.offsets;
+  const auto sum_with = [&](auto weight) {
+    for_row_shares(sums.csr, sums.width + 4, [&](int64_t begin, int64_t end) {
+      sum_rows(sums, begin, end, [=](int64_t row, int64_t position, int64_t, auto piece) TAILGRAD_INLINE {
+        return piece.splat(weight(row, position));
+      });
+    });
+  };
+  if (forward.reduction == Reduction::mean) {
+    sum_with([=](int64_t row, int64_t position) {
+      const int64_t target = transposed ? columns[position] : row;
+      return weight_of(weights, ids[position]) / static_cast<T>(offsets[target + 1] - offsets[target]);
+    });
+  } else if (weights != nullptr) {
+    sum_with([=](int64_t, int64_t position) { return weights[ids[position]]; });
+  } else {
+    sum_with([](int64_t, int64_t) { return T{1}; });
+  }
 }
 
 // Edge ids ride beside the values, in integer lanes of the same size.
@@ -73,21 +80,12 @@ void maximum_rows(const Aggregate<T> kernel, int64_t begin, int64_t end) {
 
 template <class T>
 void aggregate(const Aggregate<T>& kernel) {
-  const Csr& csr = kernel.csr;
-  const bool mean = kernel.reduction == Reduction::mean;
-  for_row_shares(csr, kernel.width + 4, [&](int64_t begin, int64_t end) {
-    if (kernel.reduction == Reduction::max) {
-      maximum_rows(kernel, begin, end);
-    } else if (kernel.weights == nullptr) {
-      sum_rows(
-          csr, begin, end, kernel.width, kernel.x, [](int64_t) { return T{1}; }, mean, kernel.out);
-    } else {
-      const auto weight = [weights = kernel.weights, ids = csr.edge_ids](int64_t position) {
-        return weights[ids[position]];
-      };
-      sum_rows(csr, begin, end, kernel.width, kernel.x, weight, mean, kernel.out);
-    }
-  });
+  if (kernel.reduction == Reduction::max) {
+    for_row_shares(kernel.csr, 2 * kernel.width + 4,
+                   [&](int64_t begin, int64_t end) { maximum_rows(kernel, begin, end); });
+  } else {
+    add_messages(kernel, {kernel.csr, kernel.width, kernel.x, kernel.out}, false);
+  }
 }
 
 // `dy` in the lanes where `edge` gave the maximum, and 0 in the others.
@@ -124,19 +122,6 @@ void maximum_rows_backward(const AggregateBackward<T>& kernel, int64_t begin, in
 }
 
 template <class T>
-void features_backward(const AggregateBackward<T>& kernel, int64_t begin, int64_t end) {
-  const Aggregate<T>& forward = kernel.forward;
-  const Csr& csr = kernel.transposed;
-  if (forward.reduction == Reduction::max) return maximum_rows_backward(kernel, begin, end);
-  const auto weight = [weights = forward.weights, offsets = forward.csr.offsets, ids = csr.edge_ids,
-                       columns = csr.columns](int64_t position) {
-    const int32_t row = columns[position];
-    return weight_of(weights, ids[position]) / static_cast<T>(offsets[row + 1] - offsets[row]);
-  };
-  sum_rows(csr, begin, end, forward.width, kernel.dy, weight, false, kernel.dx);
-}
-
-template <class T>
 void weights_backward(const AggregateBackward<T>& kernel, int64_t begin, int64_t end) {
   const Aggregate<T>& forward = kernel.forward;
   const Csr& csr = forward.csr;
@@ -162,12 +147,12 @@ void weights_backward(const AggregateBackward<T>& kernel, int64_t begin, int64_t
 template <class T>
 void aggregate_backward(const AggregateBackward<T>& kernel) {
   const Aggregate<T>& forward = kernel.forward;
-  const int64_t cost = forward.width + 4;
-  if (kernel.dx.data != nullptr && forward.reduction == Reduction::sum) {
-    aggregate<T>({Reduction::sum, kernel.transposed, forward.width, kernel.dy, forward.weights, kernel.dx});
-  } else if (kernel.dx.data != nullptr) {
+  const int64_t cost = 2 * forward.width + 4;
+  if (kernel.dx.data != nullptr && forward.reduction == Reduction::max) {
     for_row_shares(kernel.transposed, cost,
-                   [&](int64_t begin, int64_t end) { features_backward(kernel, begin, end); });
+                   [&](int64_t begin, int64_t end) { maximum_rows_backward(kernel, begin, end); });
+  } else if (kernel.dx.data != nullptr) {
+    add_messages(forward, {kernel.transposed, forward.width, kernel.dy, kernel.dx}, true);
   }
   if (kernel.dweights.data != nullptr) {
     for_row_shares(forward.csr, cost,

@@ -48,8 +48,6 @@ struct Panels {
 // hides the wait for main memory behind the arithmetic.
 class Lookahead {
  public:
-  static constexpr int64_t kLine = 64;
-
   struct Lines {
     const char* first = nullptr;
     int64_t step = 0;
@@ -66,12 +64,12 @@ class Lookahead {
   // The next `count` lines, closer together if the range has fewer left.
   HWY_INLINE Lines take(int64_t count) {
     Range& range = ranges_[count_ - 1];
-    if (range.bytes <= count * kLine) {
+    if (range.bytes <= count * kCacheLine) {
       --count_;
       return {range.start, range.bytes / count};
     }
-    range.bytes -= count * kLine;
-    return {std::exchange(range.start, range.start + count * kLine), kLine};
+    range.bytes -= count * kCacheLine;
+    return {std::exchange(range.start, range.start + count * kCacheLine), kCacheLine};
   }
 
  private:

@@ -51,6 +51,16 @@ HWY_INLINE auto sum_of_lanes(V vector) {
   return GetLane(SumOfLanes(hn::DFromV<V>(), vector));
 }
 
+constexpr int64_t kCacheLine = 64;
+
+// Asks for a cache line that will soon be needed. `at` may lie past the array, since nothing is read.
+template <class T>
+HWY_INLINE void fetch(const T* values, int64_t at) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the pointer itself may not leave the array
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(values) + at * sizeof(T)), 0,
+                     2);
+}
+
 // A piece of a row is Whole, Partial or a Strip. They have the same members, so that a loop's body is written
 // once and never touches memory past the row's end.
 template <class D>
@@ -63,6 +73,7 @@ struct Whole {
   HWY_INLINE V splat(T value) const { return Set(D(), value); }
   HWY_INLINE V load(const T* from) const { return LoadU(D(), from); }
   HWY_INLINE void store(V vector, T* to) const { StoreU(vector, D(), to); }
+  HWY_INLINE void fetch(const T* values, int64_t at) const { HWY_NAMESPACE::fetch(values, at); }
   // `vector`, with `other` in the lanes past the row's end.
   HWY_INLINE V padded(V vector, T /*other*/ = 0) const { return vector; }
   // The piece whose vector number i is vector_at(i).
@@ -160,6 +171,11 @@ struct Strip {
   HWY_INLINE void store(const V& vectors, T* to) const {
     TAILGRAD_UNROLL
     for (int i = 0; i < kCount; ++i) StoreU(vectors.at[i], Tag<T>(), to + i * kLanes<T>);
+  }
+  HWY_INLINE void fetch(const T* values, int64_t at) const {
+    TAILGRAD_UNROLL
+    for (int64_t i = 0; i < kCount * kLanes<T>; i += kCacheLine / sizeof(T))
+      HWY_NAMESPACE::fetch(values, at + i);
   }
   template <class Maker>
   HWY_INLINE V make(const Maker& vector_at) const {

@@ -77,7 +77,7 @@ HWY_INLINE void scan_rows(const Window window, T identity, const Term& term, con
 }
 
 template <class T, class Term>
-HWY_INLINE void sum_rows(const Window& window, const Term& term, T* sums) {
+HWY_INLINE void total_rows(const Window& window, const Term& term, T* sums) {
   if (window.rows > 1)
     return scan_rows<T>(
         window, 0, term, [](auto a, auto b) TAILGRAD_INLINE { return a + b; }, sums);
@@ -113,7 +113,7 @@ HWY_INLINE void softmax_rows(const Window window, int64_t heads, Scratch& scratc
     for (int64_t i = 0; i < window.edges * kStep; i += kLanes<T>) {
       store(exp2_of_negative(load(powers + i) * splat(std::numbers::log2e_v<T>)), powers + i);
     }
-    sum_rows(window, power_of, totals);
+    total_rows(window, power_of, totals);
     for (int64_t edge = 0; edge < window.edges; ++edge)
       write(edge, head, piece, power_of(edge) / total_of(edge));
   });
@@ -125,7 +125,7 @@ HWY_INLINE void softmax_rows_backward(const Window window, int64_t heads, const 
                                       const Slope slope, const Write write) {
   HWY_ALIGN T totals[kWindowRows * kHeadLanes<T>];
   for_vectors<T, Heads<T>>(0, heads, [&](int64_t head, auto piece) TAILGRAD_INLINE {
-    sum_rows(
+    total_rows(
         window,
         [=](int64_t edge) TAILGRAD_INLINE { return weight(edge, head, piece) * slope(edge, head, piece); },
         totals);
