@@ -11,6 +11,7 @@ include(cmake/settings.cmake)
 add_subdirectory(base)
 add_subdirectory(graph)
 add_subdirectory(kernels)
+add_subdirectory(autograd)
 
 add_subdirectory(apps)
 

@@ -47,7 +47,7 @@ TAILGRAD_FORMULA V pinball_slope(V prediction, V target, V tau) {
   return by_sign(Sub(prediction, target), above, above, Neg(tau));
 }
 
-// A unary `_back` formula gets the input as b and the result as c.
+// A unary `_back` formula gets as b whichever of the input and the result it needs.
 template <Formula kFormula, class V>
 TAILGRAD_FORMULA V evaluate(V a, [[maybe_unused]] V b, [[maybe_unused]] V c) {
   [[maybe_unused]] const V zero = Constant(a, 0);
@@ -66,19 +66,19 @@ TAILGRAD_FORMULA V evaluate(V a, [[maybe_unused]] V b, [[maybe_unused]] V c) {
     return IfThenElse(Eq(b, c), Mul(a, Constant(a, 0.5)), by_sign(Sub(b, c), a, a, zero));
   else if constexpr (kFormula == F::equal) return IfThenElse(Eq(a, b), c, zero);
   else if constexpr (kFormula == F::relu) return relu(a);
-  else if constexpr (kFormula == F::relu_back) return IfThenElse(Gt(c, zero), a, c);  // c is 0 or NaN there
+  else if constexpr (kFormula == F::relu_back) return IfThenElse(Gt(b, zero), a, b);  // b is 0 or NaN there
   else if constexpr (kFormula == F::elu) return IfThenElse(Gt(a, zero), a, Sub(Exp(a), one));
-  else if constexpr (kFormula == F::elu_back) return IfThenElse(Gt(c, zero), a, MulAdd(a, c, a));
+  else if constexpr (kFormula == F::elu_back) return IfThenElse(Gt(b, zero), a, MulAdd(a, b, a));
   else if constexpr (kFormula == F::sigmoid) return sigmoid(a);
-  else if constexpr (kFormula == F::sigmoid_back) return sigmoid_back(a, c);
+  else if constexpr (kFormula == F::sigmoid_back) return sigmoid_back(a, b);
   else if constexpr (kFormula == F::tanh) return Tanh(a);
-  else if constexpr (kFormula == F::tanh_back) return tanh_back(a, c);
+  else if constexpr (kFormula == F::tanh_back) return tanh_back(a, b);
   else if constexpr (kFormula == F::softplus) return Add(relu(a), Log1p(Exp(Neg(Abs(a)))));
   else if constexpr (kFormula == F::softplus_back) return Mul(a, sigmoid(b));
   else if constexpr (kFormula == F::exp) return Exp(a);
   else if constexpr (kFormula == F::log) return Log(a);
   else if constexpr (kFormula == F::sqrt) return Sqrt(a);
-  else if constexpr (kFormula == F::sqrt_back) return Div(a, Add(c, c));
+  else if constexpr (kFormula == F::sqrt_back) return Div(a, Add(b, b));
   else if constexpr (kFormula == F::sin) return Sin(a);
   else if constexpr (kFormula == F::sin_back) return Mul(a, Cos(b));
   else if constexpr (kFormula == F::cos) return Cos(a);

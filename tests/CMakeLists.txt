@@ -8,7 +8,8 @@ function(tailgrad_test name)
   target_link_libraries(${name}_test PRIVATE ${test_LIBRARIES} GTest::gmock GTest::gtest_main)
   # Test bodies compile in half the time this way, and the code under test keeps its own flags.
   target_compile_options(${name}_test PRIVATE -O0)
-  gtest_discover_tests(${name}_test TEST_PREFIX ${name}. DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+  gtest_discover_tests(${name}_test TEST_PREFIX ${name}. DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
+                       PROPERTIES TIMEOUT 300)
 endfunction()
 
 add_subdirectory(base)

@@ -1,0 +1,24 @@
+tailgrad_library(
+  autograd
+  op.cpp
+  ops/activations.cpp
+  ops/arithmetic.cpp
+  ops/attention.cpp
+  ops/dropout.cpp
+  ops/gather.cpp
+  ops/layer_norm.cpp
+  ops/layout.cpp
+  ops/linear.cpp
+  ops/losses.cpp
+  ops/lstm.cpp
+  ops/message_passing.cpp
+  ops/reduce.cpp
+  ops/segment_softmax.cpp
+  ops/softmax.cpp
+  ops/time2vec.cpp
+  parameter_pack.cpp
+  shape.cpp
+  sharded_tape.cpp
+  tape.cpp
+  tensor.cpp)
+target_link_libraries(tailgrad_autograd PUBLIC tailgrad::kernels)
