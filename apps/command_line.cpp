@@ -61,10 +61,15 @@ int run_command_line(const std::vector<Command>& commands, CommonFlags& common, 
       {"--seed", &common.seed, "Seed of every random draw (default: 0)", false, 0, 0x1p64},
       {"--threads", &threads, "Threads to use (default: one a core)", false, 0, 1024},
   };
+  const Option device_option{.names = "--device",
+                             .target = &common.device,
+                             .help = "Where to compute",
+                             .choices = {"auto", "cpu", "cuda"}};
   for (const Command& command : commands) {
     CLI::App& subcommand = *app.add_subcommand(command.name, command.summary);
     for (const Option& option : command.options) add_option(subcommand, option);
     for (const Option& option : common_options) add_option(subcommand, option);
+    if (command.computes) add_option(subcommand, device_option);
   }
   try {
     app.parse(argc, argv);

@@ -35,15 +35,17 @@ struct Command {
   std::string summary;
   std::vector<Option> options;  // They point into state that `run` owns.
   std::function<void()> run;
+  bool computes = false;  // It takes --device.
 };
 
 // Every command has these.
 struct CommonFlags {
   bool json = false;
   uint64_t seed = 0;
+  std::string device = "auto";  // Only for commands that compute.
 };
 
-// Adds --json, --seed and --threads to each command, runs the chosen one, and returns the exit status.
+// Adds the common flags and --threads to each command, runs the chosen one, and returns the exit status.
 int run_command_line(const std::vector<Command>& commands, CommonFlags& common, int argc, char** argv);
 
 }  // namespace tailgrad
