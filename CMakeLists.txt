@@ -12,6 +12,7 @@ add_subdirectory(base)
 add_subdirectory(graph)
 add_subdirectory(kernels)
 add_subdirectory(autograd)
+add_subdirectory(nn)
 
 add_subdirectory(apps)
 

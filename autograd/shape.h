@@ -50,9 +50,9 @@ std::string to_string(const Shape& shape);
 }  // namespace tailgrad
 
 template <>
-struct fmt::formatter<tailgrad::Shape> : fmt::formatter<fmt::string_view> {
-  template <class Context>
-  auto format(const tailgrad::Shape& shape, Context& context) const {
-    return fmt::formatter<fmt::string_view>::format(to_string(shape), context);
+struct fmt::formatter<tailgrad::Shape> {
+  static constexpr auto parse(format_parse_context& context) { return context.begin(); }
+  static auto format(const tailgrad::Shape& shape, format_context& context) {
+    return fmt::format_to(context.out(), "{}", to_string(shape));
   }
 };

@@ -1,0 +1,69 @@
+#pragma once
+
+#include "autograd/parameter_pack.h"
+#include "kernels/adam.h"
+
+namespace tailgrad {
+
+// What the optimizers share. All their state is on the parameters' device, and nothing is read back from it.
+class Optimizer {
+ public:
+  Optimizer(const Optimizer&) = delete;
+  Optimizer& operator=(const Optimizer&) = delete;
+  virtual ~Optimizer() = default;
+
+  // Scales the gradients down, if need be, so that as one vector they are no longer than `max_norm`.
+  void clip_gradients(double max_norm) const;
+
+  // Updates the parameters and forgets the gradients. A parameter that none has reached counts as having
+  // zeros.
+  void step() {
+    update();
+    zero_grad();
+  }
+  void zero_grad() const { pack_.zero_grad(); }
+
+ protected:
+  explicit Optimizer(std::span<const Tensor> parameters) : pack_(parameters) {}
+  virtual void update() = 0;
+  // One zero for each packed value.
+  Tensor zero_state() const { return Tensor::zeros({pack_.size()}, pack_.options()); }
+
+  ParameterPack pack_;
+};
+
+struct SgdSettings {
+  double learning_rate = 1e-2;
+  double momentum = 0;
+};
+
+// In both optimizers `settings` may be changed between steps, for a schedule.
+class Sgd : public Optimizer {
+ public:
+  explicit Sgd(std::span<const Tensor> parameters, const SgdSettings& settings = {})
+      : Optimizer(parameters), settings(settings) {}
+
+  SgdSettings settings;
+
+ private:
+  void update() override;
+
+  Tensor velocity_ = zero_state();
+};
+
+class Adam : public Optimizer {
+ public:
+  explicit Adam(std::span<const Tensor> parameters, const AdamSettings& settings = {})
+      : Optimizer(parameters), settings(settings) {}
+
+  AdamSettings settings;
+
+ private:
+  void update() override;
+
+  Tensor means_ = zero_state();
+  Tensor squares_ = zero_state();
+  Tensor step_number_ = Tensor::zeros({}, pack_.options());
+};
+
+}  // namespace tailgrad
