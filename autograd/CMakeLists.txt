@@ -1,5 +1,6 @@
 tailgrad_library(
   autograd
+  choose_device.cpp
   op.cpp
   ops/activations.cpp
   ops/arithmetic.cpp

@@ -4,6 +4,7 @@
 #include "kernels/adam.h"
 #include "kernels/attention.h"
 #include "kernels/cuda/runtime.h"
+#include "kernels/cuda/sparse_product.h"
 #include "kernels/dropout.h"
 #include "kernels/gather.h"
 #include "kernels/gemm.h"
@@ -41,6 +42,11 @@ void fill_bytes(void* /*to*/, int /*value*/, size_t /*bytes*/) { absent(); }
 void upload(void* /*to*/, const void* /*from*/, size_t /*bytes*/) { absent(); }
 void download(void* /*to*/, const void* /*from*/, size_t /*bytes*/) { absent(); }
 void copy(void* /*to*/, const void* /*from*/, size_t /*bytes*/) { absent(); }
+SparseProduct::SparseProduct(const Csr& /*csr*/, int32_t /*sources*/, int64_t /*width*/, const float* /*x*/,
+                             float* /*out*/, int /*algorithm*/) {
+  absent();
+}
+void SparseProduct::operator()() const { absent(); }
 
 }  // namespace cuda
 
