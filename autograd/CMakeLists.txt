@@ -1,6 +1,7 @@
 tailgrad_library(
   autograd
   choose_device.cpp
+  gradient_check.cpp
   op.cpp
   ops/activations.cpp
   ops/arithmetic.cpp

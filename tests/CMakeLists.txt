@@ -14,5 +14,6 @@ endfunction()
 
 add_subdirectory(base)
 add_subdirectory(graph)
+add_subdirectory(autograd)
 add_subdirectory(apps)
 add_subdirectory(kernels/cpu)
