@@ -15,6 +15,7 @@ add_subdirectory(autograd)
 add_subdirectory(nn)
 
 add_subdirectory(apps)
+add_subdirectory(apps/examples)
 
 if(TAILGRAD_TESTS)
   enable_testing()

@@ -57,7 +57,7 @@ TensorFile load_model(const std::filesystem::path& path, const ModelFormat& form
           format.version, version > format.version ? "it needs a newer program" : "train the model again");
 
   const std::string checksum = take(file, "checksum");
-  require(checksum.empty() || checksum == checksum_of(file),
+  require(checksum == "none" || checksum == checksum_of(file),
           "{}: the file is damaged: its contents do not match its checksum", path.string());
   return file;
 }

@@ -14,7 +14,7 @@ struct ModelFormat {
 void save_model(const std::filesystem::path& path, const ModelFormat& format, TensorFile file);
 
 // What save_model was given. Another kind of file, another version, and any change to the contents are errors
-// that name the file. One whose `checksum` was removed, to edit it elsewhere, is taken as it is.
+// that name the file. To edit a file with another program, set its `checksum` to "none".
 TensorFile load_model(const std::filesystem::path& path, const ModelFormat& format);
 
 }  // namespace tailgrad

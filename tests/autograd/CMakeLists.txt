@@ -7,4 +7,4 @@ target_link_libraries(op_table PUBLIC tailgrad::nn)
 target_compile_options(op_table PRIVATE -O0)
 set_source_files_properties(op_table.cpp PROPERTIES COMPILE_OPTIONS -O1)
 
-tailgrad_test(autograd SOURCES op_table_test.cpp LIBRARIES op_table hwy::hwy)
+tailgrad_test(autograd SOURCES op_table_test.cpp tape_test.cpp LIBRARIES op_table hwy::hwy)

@@ -3,12 +3,11 @@
 #include <set>
 
 #include "autograd/gradient_check.h"
+#include "tests/autograd/expect.h"
 #include "tests/kernels/cpu/on_each_target.h"
 
 namespace tailgrad {
 namespace {
-
-constexpr TensorOptions kDouble{DType::float64};
 
 // Runs `check` on each case, with unwritten memory set to NaN.
 void for_each_case(FunctionRef<void(const OpCase&)> check) {

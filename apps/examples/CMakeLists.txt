@@ -1,0 +1,2 @@
+add_executable(node_classification node_classification.cpp)
+target_link_libraries(node_classification PRIVATE tailgrad::nn)
