@@ -16,6 +16,9 @@ add_subdirectory(nn)
 
 add_subdirectory(apps)
 add_subdirectory(apps/examples)
+if(TAILGRAD_BENCH)
+  add_subdirectory(bench)
+endif()
 
 if(TAILGRAD_TESTS)
   enable_testing()
