@@ -13,6 +13,7 @@ add_subdirectory(graph)
 add_subdirectory(kernels)
 add_subdirectory(autograd)
 add_subdirectory(nn)
+add_subdirectory(ode)
 
 add_subdirectory(apps)
 add_subdirectory(apps/examples)

@@ -1,0 +1,1 @@
+tailgrad_test(ode SOURCES solve_test.cpp LIBRARIES tailgrad::ode)
