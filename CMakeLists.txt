@@ -7,6 +7,9 @@ option(TAILGRAD_BENCH "Build tailgrad_bench" ${PROJECT_IS_TOP_LEVEL})
 option(TAILGRAD_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
 include(cmake/settings.cmake)
+if(TAILGRAD_CUDA)
+  include(cmake/cuda.cmake)
+endif()
 
 add_subdirectory(base)
 add_subdirectory(graph)
