@@ -83,13 +83,14 @@ void reduce_columns(int64_t outer, int64_t count, int64_t inner, const Terms& te
   constexpr int kLeastTermsPerThread = 8;
   const int64_t outputs = outer * inner;
   if (outputs == 0) return;
-  const int shares = power_of_two(ceil_div(count, kLeastTermsPerThread), kColumnBlock / power_of_two(inner, kWarp));
+  const int shares =
+      power_of_two(ceil_div(count, kLeastTermsPerThread), kColumnBlock / power_of_two(inner, kWarp));
   const int tile = kColumnBlock / shares;
   const int64_t tiles = ceil_div(outputs, tile);
   // The last block adds the parts alone, so there are about as many of them as each block has terms.
   const auto balanced = static_cast<int64_t>(2 * std::sqrt(count));
-  const int64_t splits =
-      std::max<int64_t>(std::min({count / (shares * kLeastTermsPerThread), kBlocksToFill / tiles, balanced}), 1);
+  const int64_t splits = std::max<int64_t>(
+      std::min({count / (shares * kLeastTermsPerThread), kBlocksToFill / tiles, balanced}), 1);
   Scratch scratch(Device::cuda);
   using Value = typename Terms::Value;
   launch(reduce_columns_kernel<Terms>, tiles * splits, kColumnBlock, kColumnBlock * sizeof(Value), terms,
@@ -97,7 +98,8 @@ void reduce_columns(int64_t outer, int64_t count, int64_t inner, const Terms& te
          scratch.take<Value>(splits > 1 ? splits * outputs : 0));
 }
 
-// The part of Terms that is the same for any two sums taken together, such as a weight's and a bias's gradient.
+// The part of Terms that is the same for any two sums taken together, such as a weight's and a bias's
+// gradient.
 template <class T>
 struct TwoSums {
   struct alignas(2 * sizeof(T)) Value {

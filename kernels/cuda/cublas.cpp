@@ -54,8 +54,8 @@ void blas_gemm(const BlasProduct<T>& product) {
   static const auto gemm = find_gemm<T>();
   const auto& [transpose_a, transpose_b, m, n, k, a, lda, b, ldb, beta, c, ldc] = product;
   const T one = 1;
-  check(gemm(handle(), operation(transpose_a), operation(transpose_b), m, n, k, &one, a, lda, b, ldb, &beta, c,
-             ldc));
+  check(gemm(handle(), operation(transpose_a), operation(transpose_b), m, n, k, &one, a, lda, b, ldb, &beta,
+             c, ldc));
 }
 
 template void blas_gemm(const BlasProduct<float>&);

@@ -11,7 +11,9 @@ namespace tailgrad::cuda {
 
 inline constexpr int kHeadSlice = kMaxHeadWidth / kWarp;
 
-constexpr int lanes_of_head(int32_t head_width) { return power_of_two(ceil_div(head_width, kHeadSlice), kWarp); }
+constexpr int lanes_of_head(int32_t head_width) {
+  return power_of_two(ceil_div(head_width, kHeadSlice), kWarp);
+}
 
 template <class T, int kVector>
 struct HeadLanes {
@@ -87,7 +89,9 @@ struct AttendToEdges {
 
   __device__ Term fetch(Edge edge) const { return {query.key(edge), 0}; }
   __device__ void share(Term& term) const { term.logit = query.logit(term.key); }
-  __device__ void add(State& state, const Term& term, Edge) const { merge(state, {term.key.v, {term.logit, 1}}); }
+  __device__ void add(State& state, const Term& term, Edge) const {
+    merge(state, {term.key.v, {term.logit, 1}});
+  }
   __device__ void merge(State& state, const State& later) const {
     const auto factors = state.softmax.merge(later.softmax);
     state.sum = scaled(state.sum, factors.own);

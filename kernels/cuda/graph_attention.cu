@@ -29,7 +29,7 @@ void with_tiles(const GraphAttention<T>& kernel, Body body, Pointers... other_ar
 
 template <class T>
 void GraphAttention<T>::cuda() const {
-  with_tiles(*this, []<int kPart>(auto start) { start(attend_kernel<T, kPart>); });
+  with_tiles(*this, [&]<int kPart>(auto start) { start(attend_kernel<T, kPart>); });
 }
 
 template <class T>

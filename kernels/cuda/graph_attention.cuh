@@ -8,11 +8,12 @@
 // All-pairs attention inside each graph (Eq. 14-15), with no n-by-n buffer.
 //
 // A block is one warp. It keeps a tile of one graph's nodes, for one head, in registers: kPart columns of two
-// nodes a lane, and several lanes a node where the head is wider. The graph's other side passes through shared
-// memory a tile at a time. Every lane reads the same row there, and uses each value that it reads twice.
+// nodes a lane, and several lanes a node where the head is wider. The graph's other side passes through
+// shared memory a tile at a time. Every lane reads the same row there, and uses each value that it reads
+// twice.
 //
-// Queries are scaled so that logits are powers of two. The backward pass recomputes them, once with queries in
-// the registers for dq, and once with keys there for dk and dv.
+// Queries are scaled so that logits are powers of two. The backward pass recomputes them, once with queries
+// in the registers for dq, and once with keys there for dk and dv.
 namespace tailgrad::cuda {
 
 inline constexpr int kOwnNodes = 2;
@@ -33,7 +34,8 @@ struct AttentionTiles {
   constexpr int32_t nodes_per_pass() const { return kWarp / lanes; }
   constexpr int32_t nodes_per_tile() const { return kOwnNodes * nodes_per_pass(); }
 
-  // A graph's tiles are numbered from here. That leaves at most one number a graph unused, and needs no table.
+  // A graph's tiles are numbered from here. That leaves at most one number a graph unused, and needs no
+  // table.
   __device__ int64_t first_tile(int32_t graph) const {
     return int64_t{kernel.offsets[graph] / nodes_per_tile()} + graph;
   }
@@ -83,7 +85,9 @@ struct Tile {
     return tile_begin + i * tiles.nodes_per_pass() + threadIdx.x / tiles.lanes;
   }
   __device__ int64_t index_of(int32_t node) const { return int64_t{node} * attention.heads + head; }
-  __device__ int64_t start_of(int32_t node) const { return index_of(node) * attention.head_width + part * kPart; }
+  __device__ int64_t start_of(int32_t node) const {
+    return index_of(node) * attention.head_width + part * kPart;
+  }
   __device__ int32_t columns_of(int32_t node) const {
     return node < graph_end ? attention.head_width - part * kPart : 0;
   }
@@ -95,7 +99,8 @@ struct Tile {
   }
   __device__ void put(Output<T> out, int32_t node, const Part& values) const {
     if (node >= graph_end) return;
-    if (tiles.wide_loads) return Slice<kPart, 16 / sizeof(T)>{columns_of(node), 0, 1}.put(out, start_of(node), values);
+    if (tiles.wide_loads)
+      return Slice<kPart, 16 / sizeof(T)>{columns_of(node), 0, 1}.put(out, start_of(node), values);
     Slice<kPart, 1>{columns_of(node), 0, 1}.put(out, start_of(node), values);
   }
 
@@ -135,7 +140,7 @@ struct Tile {
 };
 
 template <class T, int kPart>
-__global__ void __launch_bounds__(kWarp) attend_kernel(AttentionTiles<T> tiles) {
+__global__ void __launch_bounds__(kWarp, 1) attend_kernel(AttentionTiles<T> tiles) {
   // The reference moves only when a logit passes it by this much, which is rare after the first few keys.
   constexpr T kHeadroom = 8;
   const Tile<T, kPart> tile(tiles);
@@ -182,10 +187,10 @@ __global__ void __launch_bounds__(kWarp) attend_kernel(AttentionTiles<T> tiles) 
   }
 }
 
-// The two halves of the backward pass are mirror images. A query brings (q, dy) and a key (k, v), and for each
-// pair of them the first two give the logit and the second two the gradient of its weight.
+// The two halves of the backward pass are mirror images. A query brings (q, dy) and a key (k, v), and for
+// each pair of them the first two give the logit and the second two the gradient of its weight.
 template <class T, int kPart, bool kOwnsKeys>
-__global__ void __launch_bounds__(kWarp)
+__global__ void __launch_bounds__(kWarp, 1)
     attend_backward_kernel(AttentionTiles<T> tiles, AttentionGradients<T> gradients) {
   using Pair = PartPair<T, kPart>;
   const Tile<T, kPart> tile(tiles);

@@ -34,8 +34,9 @@ __global__ void normalize_rows_backward_kernel(NormalizeRowsBackward<T> kernel, 
   const auto count = static_cast<T>(in.width);
   const auto slope = [&](int64_t column, int64_t at) { return kernel.dy[at] * in.gain[column]; };
   const T mean_slope = row.sum<T>(slope) / count;
-  const T along_x =
-      row.sum<T>([&](int64_t column, int64_t at) { return slope(column, at) * normalized(in, row.row, at); }) / count;
+  const T along_x = row.sum<T>([&](int64_t column, int64_t at) {
+    return slope(column, at) * normalized(in, row.row, at);
+  }) / count;
   row.for_columns([&](int64_t column, int64_t at) {
     const T centred = slope(column, at) - mean_slope - normalized(in, row.row, at) * along_x;
     put(kernel.dx, at, centred * in.statistics[2 * row.row + 1]);

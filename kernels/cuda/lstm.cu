@@ -15,8 +15,10 @@ void with_rows_per_block(const LstmSequence<T>& lstm, Body body) {
   constexpr int64_t kLargeBatch = 1024;
   const auto with_rows = [&]<int kRows>() {
     body.template operator()<kRows>([&](auto kernel, int columns, const auto&... arguments) {
-      const auto threads = static_cast<int>(std::min<int64_t>(ceil_div(4 * lstm.hidden, kWarp) * kWarp, kLstmBlock));
-      launch(kernel, ceil_div(lstm.batch, kRows), threads, columns * sizeof(Column<T, kRows>), lstm, arguments...);
+      const auto threads =
+          static_cast<int>(std::min<int64_t>(ceil_div(4 * lstm.hidden, kWarp) * kWarp, kLstmBlock));
+      launch(kernel, ceil_div(lstm.batch, kRows), threads, columns * sizeof(Column<T, kRows>), lstm,
+             arguments...);
     });
   };
   if constexpr (std::is_same_v<T, float>) {
@@ -29,7 +31,8 @@ void with_rows_per_block(const LstmSequence<T>& lstm, Body body) {
 
 template <class T>
 void LstmSequence<T>::cuda() const {
-  with_rows_per_block(*this, [&]<int kRows>(auto start) { start(lstm_kernel<T, kRows>, forward_columns(*this)); });
+  with_rows_per_block(*this,
+                      [&]<int kRows>(auto start) { start(lstm_kernel<T, kRows>, forward_columns(*this)); });
 }
 
 template <class T>
@@ -51,7 +54,13 @@ void LstmSequenceBackward<T>::cuda() const {
   });
   if (dx.data != nullptr) {
     const T* const of_inputs = forward.weights + hidden * gates;
-    Gemm<T>{.m = rows, .n = forward.inputs, .k = gates, .a = dsums, .b = of_inputs, .transpose_b = true, .out = dx}
+    Gemm<T>{.m = rows,
+            .n = forward.inputs,
+            .k = gates,
+            .a = dsums,
+            .b = of_inputs,
+            .transpose_b = true,
+            .out = dx}
         .cuda();
   }
   if (dweights.data != nullptr) {

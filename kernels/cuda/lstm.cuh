@@ -26,14 +26,16 @@ using Column = Vector<T, kRows>;
 
 // The sum of rows[i] * weights[i * stride]. Neighbouring threads pass neighbouring weights.
 template <class T, int kRows>
-__device__ Column<T, kRows> times_weights(const Column<T, kRows>* rows, int count, const T* weights, int stride) {
+__device__ Column<T, kRows> times_weights(const Column<T, kRows>* rows, int count, const T* weights,
+                                          int stride) {
   Column<T, kRows> sum{};
 #pragma unroll 8
   for (int i = 0; i < count; ++i) {
     const T weight = __ldg(weights + i * stride);
     const Column<T, kRows> column = rows[i];
 #pragma unroll
-    for (int row = 0; row < kRows; ++row) sum.values[row] = MulAdd(column.values[row], weight, sum.values[row]);
+    for (int row = 0; row < kRows; ++row)
+      sum.values[row] = MulAdd(column.values[row], weight, sum.values[row]);
   }
   return sum;
 }
@@ -62,7 +64,7 @@ constexpr int forward_columns(const LstmSequence<T>& lstm) {
 }
 
 template <class T, int kRows>
-__global__ void __launch_bounds__(kLstmBlock) lstm_kernel(LstmSequence<T> lstm) {
+__global__ void __launch_bounds__(kLstmBlock, 1) lstm_kernel(LstmSequence<T> lstm) {
   const auto hidden = static_cast<int>(lstm.hidden);
   const auto inputs = static_cast<int>(lstm.inputs);
   const auto width = static_cast<int>(lstm.joined_width());
@@ -81,7 +83,8 @@ __global__ void __launch_bounds__(kLstmBlock) lstm_kernel(LstmSequence<T> lstm) 
     }
     if (lstm.saved != nullptr) {
       for_cells<kRows>(lstm.batch, width, [&](int row, int column, int64_t sequence) {
-        LstmHistory(lstm).joined[(sequence * lstm.steps + step) * width + column] = joined[column].values[row];
+        LstmHistory(lstm).joined[(sequence * lstm.steps + step) * width + column] =
+            joined[column].values[row];
       });
     }
     __syncthreads();
@@ -113,7 +116,7 @@ constexpr int backward_columns(const LstmSequence<T>& lstm) {
 // Leaves the gradients of all gate sums in `dsums`, from which two plain products give those of x and of the
 // weights. `recurrent` [4 * hidden, hidden] is the transpose of the hidden state's weights.
 template <class T, int kRows>
-__global__ void __launch_bounds__(kLstmBlock)
+__global__ void __launch_bounds__(kLstmBlock, 1)
     lstm_backward_kernel(LstmSequence<T> lstm, const T* dy, const T* recurrent, T* dsums) {
   const auto hidden = static_cast<int>(lstm.hidden);
   const LstmHistory history(lstm);
@@ -128,9 +131,9 @@ __global__ void __launch_bounds__(kLstmBlock)
       T dstate = step + 1 == lstm.steps ? dy[sequence * hidden + unit] : 0;
 #pragma unroll
       for (int gate = 0; gate < 4; ++gate) dstate += dstate_by_gate[gate * hidden + unit].values[row];
-      const LstmGates<T> slopes = lstm_cell_back<T>({saved[0], saved[hidden], saved[2 * hidden], saved[3 * hidden]},
-                                                    history.cell_before[at * hidden + unit], dstate,
-                                                    dcells[unit].values[row]);
+      const LstmGates<T> slopes =
+          lstm_cell_back<T>({saved[0], saved[hidden], saved[2 * hidden], saved[3 * hidden]},
+                            history.cell_before[at * hidden + unit], dstate, dcells[unit].values[row]);
       const T in_order[]{slopes.input, slopes.forget, slopes.candidate, slopes.output};
 #pragma unroll
       for (int gate = 0; gate < 4; ++gate) {
@@ -142,7 +145,8 @@ __global__ void __launch_bounds__(kLstmBlock)
     __syncthreads();
     for (int item = threadIdx.x; item < 4 * hidden; item += blockDim.x) {
       const int first = item / hidden * hidden;
-      dstate_by_gate[item] = times_weights(dgates + first, hidden, recurrent + first * hidden + item - first, hidden);
+      dstate_by_gate[item] =
+          times_weights(dgates + first, hidden, recurrent + first * hidden + item - first, hidden);
     }
     __syncthreads();
   }

@@ -14,7 +14,8 @@ inline constexpr int kPointsPerThread = 4;
 template <class T, size_t... kFormulas>
 __device__ __noinline__ T evaluate_any(Formula formula, T a, T b, T c, std::index_sequence<kFormulas...>) {
   T result = 0;
-  static_cast<void>(((formula == Formula{kFormulas} && (result = evaluate<Formula{kFormulas}>(a, b, c), true)) || ...));
+  static_cast<void>(
+      ((formula == Formula{kFormulas} && (result = evaluate<Formula{kFormulas}>(a, b, c), true)) || ...));
   return result;
 }
 
@@ -39,7 +40,9 @@ __global__ void map_kernel(Map<T> map, int64_t size) {
     const auto offset = [&](const Axes& strides) {
       return point[0] * strides[0] + point[1] * strides[1] + point[2] * strides[2] + point[3] * strides[3];
     };
-    const auto read = [&](const Operand<T>& x) { return x.data != nullptr ? x.data[offset(x.strides)] : x.constant; };
+    const auto read = [&](const Operand<T>& x) {
+      return x.data != nullptr ? x.data[offset(x.strides)] : x.constant;
+    };
     a[i] = read(map.a);
     b[i] = read(map.b);
     c[i] = read(map.c);

@@ -90,7 +90,9 @@ struct LargestMessage {
   Slice<kMessageSlice, kVector> slice;
 
   __device__ LargestMessage(const Arguments& arguments, Place at)
-      : in(arguments), row_start(at.row * in.width), slice{static_cast<int32_t>(in.width), at.lane, at.lanes} {}
+      : in(arguments),
+        row_start(at.row * in.width),
+        slice{static_cast<int32_t>(in.width), at.lane, at.lanes} {}
 
   __device__ Term fetch(Edge edge) const {
     Term term{scaled(slice.load(in.x + edge.column * in.width), weight_of(in.weights, edge)), {}, true};

@@ -71,16 +71,23 @@ struct RowPlan {
 };
 
 template <class Fold>
-concept Shares = requires { &Fold::share; };
+concept Shares = requires {
+  &Fold::share;
+};
 template <class Fold>
-concept Finishes = requires { &Fold::finish; };
+concept Finishes = requires {
+  &Fold::finish;
+};
 template <class Fold>
-concept Revisits = requires { &Fold::revisit; };
+concept Revisits = requires {
+  &Fold::revisit;
+};
 template <class Fold>
 concept Merges = Finishes<Fold> || Revisits<Fold>;
 
 template <class Fold>
-__device__ typename Fold::State fold_edges(const Fold& fold, const RowPlan& plan, int32_t begin, int32_t end) {
+__device__ typename Fold::State fold_edges(const Fold& fold, const RowPlan& plan, int32_t begin,
+                                           int32_t end) {
   typename Fold::State state{};
   // Lanes that shuffle must all go round as often as the longest row in their warp needs.
   const auto goes_on = [](bool more) { return Shares<Fold> ? __any_sync(kAllLanes, more) != 0 : more; };

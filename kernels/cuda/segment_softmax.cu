@@ -15,7 +15,8 @@ void SegmentSoftmax<T>::cuda() const {
 template <class T>
 void SegmentSoftmaxBackward<T>::cuda() const {
   const auto fold = [&]<int kVector>() {
-    fold_rows<SoftmaxOfEdgesBackward<T, kVector>>(forward.csr, ceil_div(forward.heads, kHeadsPerThread), *this);
+    fold_rows<SoftmaxOfEdgesBackward<T, kVector>>(forward.csr, ceil_div(forward.heads, kHeadsPerThread),
+                                                  *this);
   };
   with_vector_size<T>(forward.heads, fold, forward.out, dy, dlogits.data);
 }

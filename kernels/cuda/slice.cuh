@@ -82,7 +82,8 @@ __device__ std::array<T, kSize> scaled(std::array<T, kSize> values, T factor) {
 // Whether every row of these float32 arrays starts at a multiple of 16 bytes.
 template <class T, class... Pointers>
 bool allows_wide_loads(int64_t width, Pointers... arrays) {
-  return std::is_same_v<T, float> && width % 4 == 0 && ((reinterpret_cast<uintptr_t>(arrays) % 16 == 0) && ...);
+  return std::is_same_v<T, float> && width % 4 == 0 &&
+         ((reinterpret_cast<uintptr_t>(arrays) % 16 == 0) && ...);
 }
 
 // Calls body.operator()<kVector>(), with 4 where wide loads are allowed and with 1 elsewhere.

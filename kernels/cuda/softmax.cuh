@@ -35,7 +35,8 @@ __global__ void softmax_backward_kernel(SoftmaxBackward<T> kernel, int lanes) {
   const Softmax<T>& in = kernel.forward;
   const RowLanes row(in.rows, in.width, lanes);
   const T* const dy = kernel.dy;
-  const T total = row.sum<T>([&](int64_t, int64_t at) { return in.logarithm ? dy[at] : dy[at] * in.out[at]; });
+  const T total =
+      row.sum<T>([&](int64_t, int64_t at) { return in.logarithm ? dy[at] : dy[at] * in.out[at]; });
   row.for_columns([&](int64_t, int64_t at) {
     put(kernel.dx, at, in.logarithm ? dy[at] - Exp(in.out[at]) * total : in.out[at] * (dy[at] - total));
   });

@@ -40,12 +40,12 @@ std::shared_ptr<cusparseDnMatDescr> dense_matrix(int64_t rows, int64_t width, co
   return {made, TAILGRAD_FIND(library(), cusparseDestroyDnMat)};
 }
 
-std::shared_ptr<const cusparseSpMatDescr> sparse_matrix(const Csr& csr, int32_t columns, const float* values) {
+std::shared_ptr<const cusparseSpMatDescr> sparse_matrix(const Csr& csr, int32_t columns,
+                                                        const float* values) {
   cusparseConstSpMatDescr_t made = nullptr;
-  check(TAILGRAD_FIND(library(), cusparseCreateConstCsr)(&made, csr.rows, columns, csr.edges, csr.offsets,
-                                                         csr.columns, values, CUSPARSE_INDEX_32I,
-                                                         CUSPARSE_INDEX_32I, CUSPARSE_INDEX_BASE_ZERO,
-                                                         CUDA_R_32F));
+  check(TAILGRAD_FIND(library(), cusparseCreateConstCsr)(
+      &made, csr.rows, columns, csr.edges, csr.offsets, csr.columns, values, CUSPARSE_INDEX_32I,
+      CUSPARSE_INDEX_32I, CUSPARSE_INDEX_BASE_ZERO, CUDA_R_32F));
   return {made, TAILGRAD_FIND(library(), cusparseDestroySpMat)};
 }
 

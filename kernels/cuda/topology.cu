@@ -14,7 +14,8 @@ void write_runs(const Kernel& kernel, int32_t runs, int32_t longest) {
   constexpr int64_t kEnoughBlocks = 2048;
   if (runs == 0) return;
   const int64_t blocks_per_run = std::min(longest / kBlock + int64_t{1}, ceil_div(kEnoughBlocks, runs));
-  launch(write_runs_kernel<Kernel>, runs * blocks_per_run, kBlock, 0, kernel, static_cast<int32_t>(blocks_per_run));
+  launch(write_runs_kernel<Kernel>, runs * blocks_per_run, kBlock, 0, kernel,
+         static_cast<int32_t>(blocks_per_run));
 }
 
 }  // namespace

@@ -19,7 +19,9 @@ static __global__ void finish_csr_kernel(BuildCsr in, const int32_t* rows) {
   }
 }
 
-constexpr int32_t items_of(const ExpandRuns& in, int32_t run) { return in.runs.offsets[run + 1] - in.runs.offsets[run]; }
+constexpr int32_t items_of(const ExpandRuns& in, int32_t run) {
+  return in.runs.offsets[run + 1] - in.runs.offsets[run];
+}
 
 constexpr int32_t items_of(const BatchCsr& in, int32_t graph) {
   return 1 + std::max(in.nodes.offsets[graph + 1] - in.nodes.offsets[graph],

@@ -1,0 +1,70 @@
+#include <gmock/gmock.h>
+
+#include <numeric>
+
+#include "autograd/choose_device.h"
+#include "kernels/cuda/runtime.h"
+#include "tests/cuda/agreement.h"
+
+namespace tailgrad {
+namespace {
+
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+constexpr TensorOptions kOnCard{.device = Device::cuda};
+
+TEST(WithoutACard, CudaIsAnErrorAndAutoIsTheCpu) {
+  if (!cuda::unavailable_reason()) GTEST_SKIP() << "there is a GPU";
+  const auto says_why = ThrowsMessage<Error>(HasSubstr("no usable GPU: " + *cuda::unavailable_reason()));
+  EXPECT_THAT([] { choose_device("cuda"); }, says_why);
+  EXPECT_THAT([] { Tensor::zeros({3}, kOnCard); }, says_why);
+  EXPECT_EQ(choose_device("auto").device, Device::cpu);
+}
+
+class OnCard : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (const auto reason = cuda::unavailable_reason()) GTEST_SKIP() << "no usable GPU: " << *reason;
+  }
+};
+
+TEST_F(OnCard, OpTableInFloat32) { expect_op_table_agrees({}, DType::float32); }
+TEST_F(OnCard, OpTableInFloat64) { expect_op_table_agrees({}, DType::float64); }
+// The one that compute-sanitizer runs.
+TEST_F(OnCard, SmallOpTable) { expect_op_table_agrees(kSmallTable, DType::float32); }
+
+TEST_F(OnCard, AutoTakesItAndSaysWhich) {
+  const auto [device, description] = choose_device("auto");
+  EXPECT_EQ(device, Device::cuda);
+  EXPECT_THAT(description, HasSubstr(cuda::device_name()));
+}
+
+TEST_F(OnCard, RunningOutOfMemoryIsAnErrorThatPasses) {
+  EXPECT_THAT([] { allocate(Device::cuda, size_t{1} << 42); },
+              ThrowsMessage<Error>(HasSubstr("out of GPU memory")));
+  EXPECT_EQ(sum(Tensor::full({5}, 2, kOnCard)).item(), 10);
+}
+
+TEST_F(OnCard, UploadsOutliveTheirSource) {
+  std::vector<int32_t> values(700'001);
+  std::vector<Ids> uploaded;
+  for (int32_t round = 0; round < 12; ++round) {
+    std::iota(values.begin(), values.end(), round);
+    uploaded.emplace_back(values, Device::cuda);
+  }
+  for (int32_t round = 0; round < 12; ++round) {
+    std::iota(values.begin(), values.end(), round);
+    EXPECT_TRUE(uploaded[round].to_vector() == values) << round;
+  }
+}
+
+TEST_F(OnCard, ARecordedStepCannotReadBack) {
+  const Tensor x = Tensor::full({1}, 3, kOnCard);
+  EXPECT_THAT([&] { cuda::Replay([&] { x.item(); }); },
+              ThrowsMessage<Error>(HasSubstr("cannot wait for the GPU")));
+  EXPECT_EQ((x * x).item(), 9);
+}
+
+}  // namespace
+}  // namespace tailgrad
