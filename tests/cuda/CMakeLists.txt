@@ -2,7 +2,7 @@ add_library(cuda_agreement STATIC agreement.cpp)
 target_link_libraries(cuda_agreement PUBLIC op_table GTest::gtest)
 target_compile_options(cuda_agreement PRIVATE -O0)
 
-tailgrad_test(card SOURCES card_test.cpp LIBRARIES cuda_agreement)
+tailgrad_test(card SOURCES card_test.cpp LIBRARIES cuda_agreement tailgrad::ode)
 
 # The harness relies on ASan to see overruns, so only that build has it.
 if(NOT TAILGRAD_SANITIZE)

@@ -5,6 +5,7 @@
 #include "autograd/choose_device.h"
 #include "kernels/cuda/runtime.h"
 #include "tests/cuda/agreement.h"
+#include "tests/ode/solver_cases.h"
 
 namespace tailgrad {
 namespace {
@@ -33,6 +34,13 @@ TEST_F(OnCard, OpTableInFloat32) { expect_op_table_agrees({}, DType::float32); }
 TEST_F(OnCard, OpTableInFloat64) { expect_op_table_agrees({}, DType::float64); }
 // The one that compute-sanitizer runs.
 TEST_F(OnCard, SmallOpTable) { expect_op_table_agrees(kSmallTable, DType::float32); }
+
+TEST_F(OnCard, SolvesDifferentialEquations) {
+  for (const DType dtype : {DType::float32, DType::float64}) {
+    check_decay({dtype, Device::cuda}, 2);
+    check_bouncing_ball({dtype, Device::cuda}, 0);
+  }
+}
 
 TEST_F(OnCard, AutoTakesItAndSaysWhich) {
   const auto [device, description] = choose_device("auto");
