@@ -133,6 +133,21 @@ void name_in_order_of_appearance(const JoinedTables& tables, Catalog& catalog) {
 
 }  // namespace
 
+CountsByReason for_each_trace(std::span<const SpanTable> span_tables,
+                              FunctionRef<void(const std::string&, const SpanTree&)> visit) {
+  const JoinedTables tables(span_tables);
+  CountsByReason dropped;
+  SpanTree tree;
+  for (int64_t trace = 0; trace < tables.trace_count(); ++trace) {
+    if (const char* drop_reason = tables.link(trace, tree)) {
+      ++dropped[drop_reason];
+    } else {
+      visit(tables.trace_id(trace), tree);
+    }
+  }
+  return dropped;
+}
+
 Traces assemble_traces(std::span<const SpanTable> span_tables) {
   const JoinedTables tables(span_tables);
   const std::vector<ExaminedTrace> examined = examine_all(tables);

@@ -68,10 +68,11 @@ class ParallelRead {
         states_(files_.size()),
         found_(paths.size()) {}
 
-  std::vector<Workspace> run(std::span<const std::string> traced_services) {
+  std::vector<Workspace> run(std::span<const std::string> traced_services,
+                             std::optional<std::string_view> replica_attribute = {}) {
     std::vector<Workspace> workspaces(thread_count());
     parallel_parts(thread_count(), [&](int thread) {
-      Workspace workspace{.traced_services = traced_services};
+      Workspace workspace{.traced_services = traced_services, .replica_attribute = replica_attribute};
       PieceBuffer buffer;
       for (size_t file = next_file_++; file < files_.size(); file = next_file_++)
         drain(file, buffer, workspace);
@@ -180,6 +181,24 @@ class ParallelRead {
   std::set<std::string> passed_over_;
 };
 
+std::vector<SpanTable> read_tables(std::span<const std::string> paths,
+                                   std::optional<std::string_view> replica_attribute,
+                                   const ReadListener& listener) {
+  require(!paths.empty(), "no files of traces were given");
+  std::vector<SpanTable> tables;
+  std::vector<AccessLog> logs;
+  for (Workspace& workspace : ParallelRead(paths, Content::kTraces, listener).run({}, replica_attribute)) {
+    tables.push_back(std::move(workspace.spans));
+    logs.push_back(std::move(workspace.access_log));
+  }
+  try {
+    tables.push_back(link_access_logs(logs, replica_attribute.has_value()));
+  } catch (const Error& error) {
+    fail("{}: {}", describe_paths(paths), error.what());
+  }
+  return tables;
+}
+
 }  // namespace
 
 std::string describe_paths(std::span<const std::string> paths) {
@@ -188,16 +207,16 @@ std::string describe_paths(std::span<const std::string> paths) {
 }
 
 Traces read_traces(std::span<const std::string> paths, const ReadListener& listener) {
-  require(!paths.empty(), "no files of traces were given");
-  std::vector<SpanTable> tables;
-  for (Workspace& workspace : ParallelRead(paths, Content::kTraces, listener).run({})) {
-    tables.push_back(std::move(workspace.spans));
-  }
-  Traces traces = assemble_traces(tables);
+  Traces traces = assemble_traces(read_tables(paths, std::nullopt, listener));
   if (traces.requests.empty()) {
     fail("{}: every trace was dropped ({})", describe_paths(paths), describe_counts(traces.dropped));
   }
   return traces;
+}
+
+std::vector<SpanTable> read_spans(std::span<const std::string> paths, std::string_view replica_attribute,
+                                  const ReadListener& listener) {
+  return read_tables(paths, replica_attribute, listener);
 }
 
 Metrics read_metrics(std::span<const std::string> paths, std::span<const std::string> services,

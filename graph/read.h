@@ -6,6 +6,7 @@
 #include <string>
 
 #include "graph/metrics.h"
+#include "graph/span_table.h"
 #include "graph/traces.h"
 
 // Any path may be a file, a folder or an archive, compressed or not. Formats are recognised by content.
@@ -24,6 +25,10 @@ std::string describe_paths(std::span<const std::string> paths);
 
 // Fails unless at least one trace is kept.
 Traces read_traces(std::span<const std::string> paths, const ReadListener& listener = {});
+
+// The spans with their origins. If `replica_attribute` is not empty, that tag or column gives their versions.
+std::vector<SpanTable> read_spans(std::span<const std::string> paths, std::string_view replica_attribute,
+                                  const ReadListener& listener = {});
 
 // `services` are the names that the traces use. They decide which label of a series names its service.
 // No paths give empty metrics.

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "graph/numbering.h"
+#include "graph/origin.h"
 
 namespace tailgrad {
 
@@ -41,6 +42,7 @@ class SpanTable {
     uint64_t key;
     std::string service;
     std::string name;
+    Origin origin;
   };
 
   // Spans of one trace that were added one after another.
@@ -57,6 +59,13 @@ class SpanTable {
   uint64_t operation(std::string_view service, std::string_view name) {
     const uint64_t key = hash_text(name, hash_text(service));
     if (known_.add(key).is_new) operations_.push_back({key, std::string(service), std::string(name)});
+    return key;
+  }
+
+  // Origins are few, so they are told apart here and spans stay small.
+  uint64_t operation(std::string_view service, std::string_view name, const Origin& origin) {
+    const uint64_t key = hash_text(name, hash_text(service, origin.hash()));
+    if (known_.add(key).is_new) operations_.push_back({key, std::string(service), std::string(name), origin});
     return key;
   }
 

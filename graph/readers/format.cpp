@@ -21,6 +21,7 @@ constexpr Format kFormats[] = {
      read_prometheus},
     // A reply with no traces in it.
     {"", Content::kTraces, {"\"data\""}, nullptr, read_jaeger},
+    {"Envoy or Istio access logs", Content::kTraces, {}, nullptr, read_access_log, cut_lines, is_access_log},
     {"Alibaba call graph CSV", Content::kTraces, {}, is_alibaba_header},
     {"CSV with the columns trace_id, span_id, parent_id, service, operation, start_us and duration_us",
      Content::kTraces,
@@ -52,6 +53,9 @@ const Format* recognise_json(std::string_view start) {
 
 const Format* recognise(std::string_view start, CsvHeader& header) {
   if (const Format* format = recognise_json(start)) return format;
+  for (const Format& format : kFormats) {
+    if (format.is_start != nullptr && format.is_start(start)) return &format;
+  }
   const Format* found = nullptr;
   const auto fits = [&](const CsvHeader& row) {
     found = std::ranges::find_if(

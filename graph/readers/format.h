@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "graph/access_log.h"
 #include "graph/metric_table.h"
 #include "graph/readers/csv.h"
 #include "graph/span_table.h"
@@ -29,8 +30,10 @@ struct JsonParser;
 // One thread's share of a read.
 struct Workspace {
   SpanTable spans;
+  AccessLog access_log;
   MetricTable metrics;
   std::span<const std::string> traced_services;
+  std::optional<std::string_view> replica_attribute;  // Spans get origins only if it is set, if only to "".
   std::shared_ptr<JsonParser> json_parser;
 };
 
@@ -52,6 +55,8 @@ struct Format {
   int64_t (*read)(const Piece&, Workspace&) = nullptr;
   // The last place where the text can be cut. Null if files are read whole.
   std::optional<Cut> (*cut)(const Piece&) = nullptr;
+  // For a format that is neither one JSON document nor CSV.
+  bool (*is_start)(std::string_view) = nullptr;
 };
 
 // The format of a file that starts with this padded text, or null. Fills `header` for CSV.
@@ -62,6 +67,10 @@ std::string readable_formats(Content content);
 
 int64_t read_jaeger(const Piece& piece, Workspace& workspace);
 std::optional<Cut> cut_jaeger(const Piece& piece);
+
+bool is_access_log(std::string_view start);
+int64_t read_access_log(const Piece& piece, Workspace& workspace);
+std::optional<Cut> cut_lines(const Piece& piece);
 
 int64_t read_prometheus(const Piece& piece, Workspace& workspace);
 

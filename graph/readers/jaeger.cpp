@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <map>
 
 #include "graph/readers/json.h"
 #include "graph/readers/numbers.h"
@@ -25,11 +26,33 @@ int64_t microseconds_of(JsonValue value, std::string_view key) {
   return std::llround(number);
 }
 
-std::string_view service_of(JsonObject process) {
+using Tags = std::vector<std::pair<std::string_view, std::string_view>>;
+
+void read_tags(JsonValue listed, Tags& tags) {
+  for_each_object(listed, [&](JsonObject object) {
+    auto& [key, value] = tags.emplace_back();
+    for (JsonField field : object) {
+      using Type = simdjson::ondemand::json_type;
+      const Type type = field.value().type();
+      if (type != Type::string && type != Type::number) continue;
+      if (has_key(field, "key")) key = text_of(field.value());
+      if (has_key(field, "value")) value = text_of(field.value());
+    }
+  });
+}
+
+// Adds the process's tags to `tags`, unless that is null.
+std::string_view service_of(JsonObject process, Tags* tags) {
+  std::string_view service;
   for (JsonField field : process) {
-    if (has_key(field, "serviceName")) return text_of(field.value());
+    if (has_key(field, "serviceName")) {
+      service = text_of(field.value());
+      if (tags == nullptr) break;
+    } else if (tags != nullptr && has_key(field, "tags")) {
+      read_tags(field.value(), *tags);
+    }
   }
-  return {};
+  return service;
 }
 
 bool has_consumer_tag(JsonValue tags) {
@@ -54,7 +77,8 @@ bool has_consumer_tag(JsonValue tags) {
 // added.
 class JaegerReader {
  public:
-  explicit JaegerReader(SpanTable& table) : table_(table) {}
+  explicit JaegerReader(Workspace& workspace)
+      : table_(workspace.spans), replica_attribute_(workspace.replica_attribute) {}
 
   // A reply, or one trace.
   void read(JsonObject object, bool top_level) {
@@ -96,11 +120,15 @@ class JaegerReader {
     size_t references_end = 0;
   };
 
+  // Only origins need tags to be kept.
+  Tags* tags_of_process(std::string_view id) { return replica_attribute_ ? &process_tags_[id] : nullptr; }
+  Tags* tags_of_span() { return replica_attribute_ ? &span_tags_.back() : nullptr; }
+
   void read_processes(JsonValue processes) {
     if (processes.type() == simdjson::ondemand::json_type::null) return;
     for (JsonField process : processes.get_object()) {
       const std::string_view id = process.unescaped_key();
-      services_.emplace_back(id, service_of(process.value()));
+      services_.emplace_back(id, service_of(process.value(), tags_of_process(id)));
     }
     std::ranges::sort(services_);
   }
@@ -120,6 +148,7 @@ class JaegerReader {
 
   void read_span(JsonObject object) {
     PendingSpan& span = spans_.emplace_back();
+    if (replica_attribute_) span_tags_.emplace_back();
     std::string_view parent_id;
     for (JsonField field : object) {
       if (has_key(field, "traceID")) {
@@ -134,6 +163,9 @@ class JaegerReader {
         span.start_us = microseconds_of(field.value(), "startTime");
       } else if (has_key(field, "duration")) {
         span.duration_us = microseconds_of(field.value(), "duration");
+      } else if (has_key(field, "tags") && replica_attribute_) {
+        read_tags(field.value(), span_tags_.back());
+        span.consumer = std::ranges::count(span_tags_.back(), Tags::value_type("span.kind", "consumer")) > 0;
       } else if (has_key(field, "tags")) {
         span.consumer = has_consumer_tag(field.value());
       } else if (has_key(field, "processID")) {
@@ -141,7 +173,7 @@ class JaegerReader {
       } else if (has_key(field, "parentSpanID")) {
         parent_id = text_of(field.value());
       } else if (has_key(field, "process") && field.value().type() == simdjson::ondemand::json_type::object) {
-        span.service = service_of(field.value());
+        span.service = service_of(field.value(), tags_of_span());
       }
     }
     if (!parent_id.empty()) references_.push_back({.span_id = parent_id});
@@ -154,6 +186,15 @@ class JaegerReader {
     require(!span.service.empty(), "span {:.40} names the process '{:.40}', which its trace does not list",
             span.span_id, span.process_id);
     return span.service;
+  }
+
+  uint64_t operation_for(const PendingSpan& span) {
+    if (!replica_attribute_) return table_.operation(service_for(span), span.operation);
+    OriginTags origin(*replica_attribute_);
+    for (const Tags* tags : {tags_of_process(span.process_id), &span_tags_[&span - spans_.data()]}) {
+      for (const auto& [key, value] : *tags) origin.add(key, value);
+    }
+    return table_.operation(service_for(span), span.operation, origin.origin());
   }
 
   // The first CHILD_OF, or else the first FOLLOWS_FROM. A reference into another trace is not a parent.
@@ -178,13 +219,14 @@ class JaegerReader {
       const Reference parent = parent_among(
           {references_.data() + references_begin, references_.data() + span.references_end}, trace_id);
       references_begin = span.references_end;
-      table_.add(trace_id, {span_id(span.span_id), span_id(parent.span_id),
-                            table_.operation(service_for(span), span.operation), span.start_us,
-                            span.duration_us, parent.follows || span.consumer});
+      table_.add(trace_id, {span_id(span.span_id), span_id(parent.span_id), operation_for(span),
+                            span.start_us, span.duration_us, parent.follows || span.consumer});
     }
     spans_.clear();
     references_.clear();
     services_.clear();
+    span_tags_.clear();
+    process_tags_.clear();
   }
 
   using Service = std::pair<std::string_view, std::string_view>;
@@ -193,6 +235,9 @@ class JaegerReader {
   std::vector<PendingSpan> spans_;
   std::vector<Reference> references_;
   std::vector<Service> services_;  // By process id.
+  std::optional<std::string_view> replica_attribute_;
+  std::vector<Tags> span_tags_;
+  std::map<std::string_view, Tags> process_tags_;
 };
 
 // Takes `tokens` off the front of the text, with any white space before each. "*" is the inside of a string.
@@ -212,7 +257,7 @@ bool starts_with_tokens(std::string_view text, std::initializer_list<std::string
 
 int64_t read_jaeger(const Piece& piece, Workspace& workspace) {
   const int64_t before = workspace.spans.size();
-  JaegerReader reader(workspace.spans);
+  JaegerReader reader(workspace);
   for_each_document(piece, workspace, "Jaeger", [&](JsonObject object) { reader.read(object, true); });
   return workspace.spans.size() - before;
 }

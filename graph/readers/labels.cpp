@@ -30,17 +30,6 @@ bool strip_suffix(std::string_view& name, std::string_view alphabet, size_t shor
   return true;
 }
 
-// The Deployment, DaemonSet or StatefulSet that named a pod.
-std::string_view workload_of(std::string_view pod) {
-  constexpr std::string_view kKubernetesAlphabet = "bcdfghjklmnpqrstvwxz2456789";
-  if (strip_suffix(pod, kKubernetesAlphabet, 5, 5)) {
-    strip_suffix(pod, kKubernetesAlphabet, 6, 10);
-  } else {
-    strip_suffix(pod, "0123456789", 1, 4);
-  }
-  return pod;
-}
-
 // The first candidate that the traces know, or else the first. On cAdvisor's series, `service` and `job` name
 // the scraper.
 std::string_view service_of(const Labels& labels, std::string_view pod, std::span<const std::string> traced) {
@@ -77,6 +66,16 @@ std::string feature_of(const Labels& labels, std::string_view metric, bool count
 }
 
 }  // namespace
+
+std::string_view workload_of(std::string_view pod) {
+  constexpr std::string_view kKubernetesAlphabet = "bcdfghjklmnpqrstvwxz2456789";
+  if (strip_suffix(pod, kKubernetesAlphabet, 5, 5)) {
+    strip_suffix(pod, kKubernetesAlphabet, 6, 10);
+  } else {
+    strip_suffix(pod, "0123456789", 1, 4);
+  }
+  return pod;
+}
 
 std::optional<std::string_view> find_service(std::string_view name,
                                              std::span<const std::string> traced_services) {

@@ -100,6 +100,20 @@ int required_column(const CsvHeader& header, std::string_view name,
   return column;
 }
 
+Origin origin_in(const CsvHeader& header, Cells cells, std::string_view replica_attribute) {
+  OriginTags tags(replica_attribute);
+  for (size_t column = 0; column < std::min(cells.size(), header.keys.size()); ++column) {
+    const std::string_view key = header.keys[column];
+    if (is_blank(cells[column])) continue;
+    tags.add(header.names[column], cells[column]);
+    tags.add(key == "kind" || key == "spankind" ? "span.kind"
+             : key == "samplerate"              ? "sampler.param"
+                                                : key,
+             cells[column]);
+  }
+  return tags.origin();
+}
+
 int service_column(const CsvHeader& header) {
   return required_column(header, "service", {"service", "servicename"});
 }
@@ -122,6 +136,11 @@ int64_t read_span_csv(const Piece& piece, Workspace& workspace) {
   const int duration = required_column(header, "duration_us", {"durationus"});
 
   SpanTable& table = workspace.spans;
+  const auto operation_in = [&](Cells cells) {
+    if (!workspace.replica_attribute) return table.operation(cells[service], cells[operation]);
+    return table.operation(cells[service], cells[operation],
+                           origin_in(header, cells, *workspace.replica_attribute));
+  };
   const int64_t before = table.size();
   for_each_row(
       piece, 1 + std::max({trace, id, parent, service, operation, start, duration}), [&](Cells cells) {
@@ -129,10 +148,9 @@ int64_t read_span_csv(const Piece& piece, Workspace& workspace) {
         const int64_t start_us = microseconds_in(header, cells, start, true);
         const int64_t duration_us = microseconds_in(header, cells, duration, false);
         const bool is_root = is_blank(cells[parent]) || cells[parent] == "root" || cells[parent] == "-1";
-        table.add(
-            id_in(header, cells, trace),
-            {span_id(id_in(header, cells, id)), is_root ? kNoParent : span_id(id_in(header, cells, parent)),
-             table.operation(cells[service], cells[operation]), start_us, duration_us, false});
+        table.add(id_in(header, cells, trace), {span_id(id_in(header, cells, id)),
+                                                is_root ? kNoParent : span_id(id_in(header, cells, parent)),
+                                                operation_in(cells), start_us, duration_us, false});
       });
   return table.size() - before;
 }

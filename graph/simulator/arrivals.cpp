@@ -9,7 +9,6 @@
 namespace tailgrad {
 namespace {
 
-constexpr double kDriftDeviation = 0.12;
 constexpr double kDriftMemoryS = 180;
 
 }  // namespace
@@ -23,7 +22,7 @@ std::vector<Arrival> draw_arrivals(const Scenario& scenario, int64_t traces, uin
   double drift = 0;  // An Ornstein-Uhlenbeck process, stepped once a second.
   for (int64_t whole = 0; static_cast<double>(whole) < scenario.duration_s || candidates < traces; ++whole) {
     const auto second = static_cast<double>(whole);
-    drift += -drift / kDriftMemoryS + kDriftDeviation * std::sqrt(2 / kDriftMemoryS) * random.normal();
+    drift += -drift / kDriftMemoryS + scenario.load_drift * std::sqrt(2 / kDriftMemoryS) * random.normal();
     const double cycle =
         1 - scenario.load_swing * std::cos(2 * std::numbers::pi * second / scenario.load_period_s);
     const double gap_s = 1 / (scenario.requests_per_s * cycle * std::clamp(1 + drift, 0.7, 1.3));

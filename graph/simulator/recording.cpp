@@ -26,28 +26,43 @@ Json jaeger_tag(const char* key, const char* value) {
 
 Json jaeger_trace(std::span<const SimulatedSpan> spans, uint64_t key) {
   const std::string trace_id = fmt::format("{:016x}", key);
-  const auto id_of = [&](int32_t span) { return fmt::format("{:016x}", mix_keys(key, span)); };
+  const auto id_of = [&](int64_t span) { return fmt::format("{:016x}", mix_keys(key, span)); };
+  const auto process_of = [](const SimulatedSpan& span) {
+    return span.step->service + (span.replica != nullptr ? '-' + span.replica->version : "");
+  };
   Json listed = Json::array();
   Json processes = Json::object();
-  for (int32_t index = 0; index < std::ssize(spans); ++index) {
-    const auto& [step, parent, start_us, duration_us] = spans[index];
+  const auto add_span = [&](int64_t id, const SimulatedSpan& span, const char* kind,
+                            const std::string& process) {
     Json references = Json::array();
-    if (parent >= 0) {
-      references.push_back({{"refType", step->detached ? "FOLLOWS_FROM" : "CHILD_OF"},
+    if (span.parent >= 0) {
+      references.push_back({{"refType", span.step->detached ? "FOLLOWS_FROM" : "CHILD_OF"},
                             {"traceID", trace_id},
-                            {"spanID", id_of(parent)}});
+                            {"spanID", id_of(span.parent)}});
     }
-    listed.push_back(
-        {{"traceID", trace_id},
-         {"spanID", id_of(index)},
-         {"operationName", step->operation},
-         {"references", std::move(references)},
-         {"startTime", start_us},
-         {"duration", duration_us},
-         {"tags", Json::array({jaeger_tag("span.kind", step->detached ? "consumer" : "server")})},
-         {"processID", step->service}});
-    processes[step->service] = {{"serviceName", step->service},
-                                {"tags", Json::array({jaeger_tag("deployment.environment", "simulated")})}};
+    listed.push_back({{"traceID", trace_id},
+                      {"spanID", id_of(id)},
+                      {"operationName", span.step->operation},
+                      {"references", std::move(references)},
+                      {"startTime", span.start_us},
+                      {"duration", span.duration_us},
+                      {"tags", Json::array({jaeger_tag("span.kind", kind)})},
+                      {"processID", process}});
+  };
+  for (int32_t index = 0; index < std::ssize(spans); ++index) {
+    SimulatedSpan span = spans[index];
+    if (span.replica != nullptr && span.parent >= 0 && !span.step->detached) {
+      const auto client = static_cast<int32_t>(index + spans.size());
+      add_span(client,
+               {span.step, span.parent, span.start_us - span.request_us,
+                span.request_us + span.duration_us + span.reply_us},
+               "client", process_of(spans[span.parent]));
+      span.parent = client;
+    }
+    add_span(index, span, span.step->detached ? "consumer" : "server", process_of(span));
+    Json tags = Json::array({jaeger_tag("deployment.environment", "simulated")});
+    if (span.replica != nullptr) tags.push_back(jaeger_tag("service.version", span.replica->version.c_str()));
+    processes[process_of(span)] = {{"serviceName", span.step->service}, {"tags", std::move(tags)}};
   }
   return {{"traceID", trace_id}, {"spans", std::move(listed)}, {"processes", std::move(processes)}};
 }
@@ -96,34 +111,65 @@ class Staging {
   fs::path path_;
 };
 
+void require_unused(const fs::path& output) {
+  const fs::file_status status = fs::symlink_status(output);
+  require(!fs::exists(status) || (fs::is_directory(status) && fs::is_empty(output)),
+          "{}: is already there, and would be mixed with simulated data: remove it or choose another folder",
+          output.string());
+}
+
+// Adds to the counts in `recording`.
+Simulation write_traces(const Scenario& scenario, int64_t traces, uint64_t seed, const fs::path& folder,
+                        Recording& recording, FunctionRef<void(int64_t)> progress) {
+  std::string reply;
+  int64_t written = 0;
+  Simulation simulation = simulate(scenario, traces, seed, [&](std::span<const SimulatedSpan> spans) {
+    const Json trace = jaeger_trace(spans, mix_keys(seed, written++));
+    reply += reply.empty() ? "{\"data\":[\n" : ",\n";
+    reply += trace.dump();
+    recording.spans += std::ssize(trace["spans"]);
+    progress(++recording.traces);
+    if (written % kTracesPerFile != 0 && written != traces) return;
+    reply += "\n],\"errors\":null}\n";
+    write_file(folder / fmt::format("{:05}.json", (written - 1) / kTracesPerFile), reply);
+    reply.clear();
+  });
+  recording.requests += simulation.requests;
+  return simulation;
+}
+
+Recording record_settings(Scenario scenario, int64_t traces, uint64_t seed, const fs::path& folder,
+                          FunctionRef<void(int64_t)> progress) {
+  Recording recording;
+  for (const Scenario::Setting& setting : scenario.settings) {
+    require_unused(recording.setting_folders.emplace_back(folder / setting.name));
+  }
+  const Staging staging(folder);
+  std::vector<fs::path> staged;
+  for (const auto& [name, weights] : scenario.settings) {
+    staged.push_back(staging.subfolder(name.c_str()));
+    const Simulation simulation =
+        write_traces(with_weights(scenario, weights), traces, mix_keys(seed, staged.size()), staged.back(),
+                     recording, progress);
+    scenario.start_us = simulation.scrapes[0].back().time_us;
+  }
+  for (size_t i = 0; i < staged.size(); ++i) fs::rename(staged[i], recording.setting_folders[i]);
+  return recording;
+}
+
 }  // namespace
 
 Recording record_simulation(const Scenario& scenario, int64_t traces, uint64_t seed, const fs::path& folder,
                             FunctionRef<void(int64_t)> progress) try {
+  if (!scenario.settings.empty()) return record_settings(scenario, traces, seed, folder, progress);
   Recording recording{folder / "traces", folder / "metrics"};
-  for (const fs::path& output : {recording.traces_folder, recording.metrics_folder}) {
-    const fs::file_status status = fs::symlink_status(output);
-    require(
-        !fs::exists(status) || (fs::is_directory(status) && fs::is_empty(output)),
-        "{}: is already there, and would be mixed with simulated data: remove it or choose another folder",
-        output.string());
-  }
+  require_unused(recording.traces_folder);
+  require_unused(recording.metrics_folder);
   const Staging staging(folder);
   const fs::path staged_traces = staging.subfolder("traces");
   const fs::path staged_metrics = staging.subfolder("metrics");
 
-  std::string reply;
-  const Simulation simulation = simulate(scenario, traces, seed, [&](std::span<const SimulatedSpan> spans) {
-    reply += reply.empty() ? "{\"data\":[\n" : ",\n";
-    reply += jaeger_trace(spans, mix_keys(seed, recording.traces)).dump();
-    recording.spans += std::ssize(spans);
-    progress(++recording.traces);
-    if (recording.traces % kTracesPerFile != 0 && recording.traces != traces) return;
-    reply += "\n],\"errors\":null}\n";
-    write_file(staged_traces / fmt::format("{:05}.json", (recording.traces - 1) / kTracesPerFile), reply);
-    reply.clear();
-  });
-  recording.requests = simulation.requests;
+  const Simulation simulation = write_traces(scenario, traces, seed, staged_traces, recording, progress);
   write_file(
       staged_metrics / "cpu.json",
       prometheus_reply(scenario, simulation, "container_cpu_usage_seconds_total", &Scrape::cpu_seconds));

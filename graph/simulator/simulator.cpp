@@ -15,6 +15,7 @@ using Step = Scenario::Step;
 
 constexpr double kWorkSpread = 0.45;  // Of the logarithm.
 constexpr double kNetworkS = 150e-6;
+constexpr double kNetworkSpread = 0.2;
 constexpr double kSendGapS = 20e-6;  // Between parallel calls.
 constexpr double kBusySpellS = 150;
 constexpr double kQuietSpellS = 300;
@@ -60,11 +61,12 @@ class Simulator {
       if (service.background_cores > 0) schedule(0, Kind::kSpell, static_cast<int32_t>(servers_.size()));
       servers_.push_back({&service, SharedCores(service.cores), heap});
     }
+    result_ = {std::ssize(arrivals_), std::vector<std::vector<Scrape>>(servers_.size())};
+    for (size_t service = 0; service < scenario.services.size(); ++service) add_replicas(service);
     for (const Scenario::Api& api : scenario.apis) place(api.root);
   }
 
   Simulation run() {
-    result_ = {std::ssize(arrivals_), std::vector<std::vector<Scrape>>(servers_.size())};
     schedule(0, Kind::kScrape, 0);
     schedule(arrivals_[0].time_s, Kind::kArrival, 0);
     while (next_arrival_ < arrivals_.size() || !calls_.empty()) {
@@ -103,6 +105,8 @@ class Simulator {
     double heap;
     bool in_busy_spell = true;
     int64_t valid_finish = -1;  // The order of its latest kWorkDone. Earlier ones are void.
+    const Scenario::Replica* replica = nullptr;
+    int32_t next_replica = -1;  // Another server of the same service.
   };
 
   struct ActiveCall {
@@ -113,12 +117,43 @@ class Simulator {
     int32_t span = -1;
     size_t next_stage = 0;
     int replies_due = 0;
+    double request_s = kNetworkS;
+    double reply_s = kNetworkS;
   };
 
   struct ActiveTrace {
     std::vector<SimulatedSpan> spans;
     int open_spans = 0;
   };
+
+  // The service's own server becomes its first replica.
+  void add_replicas(size_t last) {
+    const Scenario::Service& service = *servers_[last].service;
+    for (const Scenario::Replica& replica : service.replicas) {
+      if (servers_[last].replica != nullptr) {
+        servers_[last].next_replica = static_cast<int32_t>(servers_.size());
+        last = servers_.size();
+        servers_.push_back({&service, SharedCores(service.cores), kEmptyHeap});
+      }
+      servers_[last].replica = &replica;
+    }
+  }
+
+  // Weighted random load balancing.
+  void choose_replica(ActiveCall& call) {
+    double total = 0;
+    for (const Scenario::Replica& replica : servers_[call.server].service->replicas) total += replica.weight;
+    for (double draw = random_.uniform(0, total); servers_[call.server].next_replica >= 0;
+         call.server = servers_[call.server].next_replica) {
+      if ((draw -= servers_[call.server].replica->weight) < 0) break;
+    }
+    const double mean_s = servers_[call.server].replica->network_ms / 1000;
+    call.request_s += mean_s * luck(kNetworkSpread);
+    call.reply_s += mean_s * luck(kNetworkSpread);
+  }
+
+  // Log-normal, with the mean 1.
+  double luck(double spread) { return std::exp(spread * (random_.normal() - spread / 2)); }
 
   void place(const Step& step) {
     const auto service = std::ranges::find(scenario_.services, step.service, &Scenario::Service::name);
@@ -154,9 +189,13 @@ class Simulator {
 
   int32_t open_call(const Step& step, int32_t caller, int32_t trace, int32_t parent_span) {
     ActiveCall call{&step, server_of_.at(&step), step.detached ? -1 : caller, trace};
+    const bool balanced = servers_[call.server].replica != nullptr;
+    if (balanced) choose_replica(call);
     if (trace >= 0) {
       call.span = static_cast<int32_t>(traces_[trace].spans.size());
-      traces_[trace].spans.push_back({&step, parent_span, 0, 0});
+      traces_[trace].spans.push_back({&step, parent_span, 0, 0, servers_[call.server].replica,
+                                      std::llround(call.request_s * kMicrosPerSecond),
+                                      std::llround(call.reply_s * kMicrosPerSecond)});
       ++traces_[trace].open_spans;
     }
     return calls_.add(call);
@@ -176,9 +215,12 @@ class Simulator {
     Server& server = servers_[call.server];
     const double mean_s = call.step->work_ms / 1000 / static_cast<double>(call.step->stages.size() + 1);
     const double crowding = std::max(server.heap - kCrowdedHeap, 0.0) / (kFullHeap - kCrowdedHeap);
-    const double luck = std::exp(kWorkSpread * (random_.normal() - kWorkSpread / 2));
+    const double busy = std::min(static_cast<double>(server.cores.job_count()) / server.service->cores, 1.0);
+    const double slowness =
+        (server.replica != nullptr ? server.replica->slowness : 1) * (1 + server.service->contention * busy);
     server.cores.advance(now_);
-    server.cores.add(number, mean_s * luck * std::lerp(1.0, kSlowdownWhenFull, crowding));
+    server.cores.add(number,
+                     mean_s * luck(kWorkSpread) * std::lerp(1.0, kSlowdownWhenFull, crowding) * slowness);
     schedule_finish(call.server);
   }
 
@@ -200,7 +242,8 @@ class Simulator {
     double received = now_ + kNetworkS;
     for (const Step& callee : call.step->stages[call.next_stage]) {
       if (callee.probability < 1 && random_.uniform() >= callee.probability) continue;
-      schedule(received, Kind::kCallReceived, open_call(callee, number, call.trace, call.span));
+      const int32_t opened = open_call(callee, number, call.trace, call.span);
+      schedule(received + (calls_[opened].request_s - kNetworkS), Kind::kCallReceived, opened);
       received += kSendGapS;
       if (!callee.detached) ++calls_[number].replies_due;
     }
@@ -215,7 +258,7 @@ class Simulator {
   void end_call(int32_t number) {
     const ActiveCall call = calls_[number];
     calls_.release(number);
-    if (call.caller >= 0) schedule(now_ + kNetworkS, Kind::kReplyReceived, call.caller);
+    if (call.caller >= 0) schedule(now_ + call.reply_s, Kind::kReplyReceived, call.caller);
     if (call.trace < 0) return;
     ActiveTrace& trace = traces_[call.trace];
     trace.spans[call.span].duration_us = now_us() - trace.spans[call.span].start_us;
@@ -236,7 +279,7 @@ class Simulator {
   }
 
   void scrape() {
-    for (size_t number = 0; number < servers_.size(); ++number) {
+    for (size_t number = 0; number < result_.scrapes.size(); ++number) {
       Server& server = servers_[number];
       server.cores.advance(now_);
       const double memory_bytes = server.heap * server.service->memory_mib * (1 << 20) +

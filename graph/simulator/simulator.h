@@ -14,6 +14,9 @@ struct SimulatedSpan {
   int32_t parent;  // An earlier span of the trace, or -1.
   int64_t start_us;
   int64_t duration_us;
+  const Scenario::Replica* replica = nullptr;
+  int64_t request_us = 0;  // For a replica: the time on the network before the span, and after it.
+  int64_t reply_us = 0;
 };
 
 // What cAdvisor would report of one service.
@@ -25,7 +28,7 @@ struct Scrape {
 
 struct Simulation {
   int64_t requests = 0;                      // Traced or not.
-  std::vector<std::vector<Scrape>> scrapes;  // By service.
+  std::vector<std::vector<Scrape>> scrapes;  // By service, of its first replica.
 };
 
 // Runs the scenario event by event, and hands over each traced request as its last span ends. `traces`
