@@ -3,8 +3,9 @@ find_package(nlohmann_json REQUIRED)
 
 add_executable(tailgrad
   command_line.cpp inputs.cpp main.cpp printing.cpp progress.cpp
+  evaluate.cpp latency.cpp predict.cpp train.cpp
   inspect.cpp simulate.cpp)
-target_link_libraries(tailgrad PRIVATE tailgrad::graph CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(tailgrad PRIVATE tailgrad::pert_gnn CLI11::CLI11 nlohmann_json::nlohmann_json)
 # CLI11 compiles several times faster unoptimised, and parsing a command line takes no time either way.
 set_source_files_properties(command_line.cpp PROPERTIES
   COMPILE_OPTIONS -O0 COMPILE_DEFINITIONS TAILGRAD_VERSION="${PROJECT_VERSION}")

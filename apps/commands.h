@@ -6,6 +6,9 @@
 namespace tailgrad {
 
 Command inspect_command(const CommonFlags& common);
+Command train_command(const CommonFlags& common);
+Command evaluate_command(const CommonFlags& common);
+Command predict_command(const CommonFlags& common);
 Command simulate_command(const CommonFlags& common);
 
 }  // namespace tailgrad

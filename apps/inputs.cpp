@@ -45,12 +45,18 @@ Metrics InputFlags::load_metrics(const std::vector<std::string>& services) const
 
 Metrics InputFlags::load_metrics(const Traces& loaded) const {
   Metrics result = load_metrics(loaded.catalog.services);
-  try {
-    require_overlap(result, loaded);
-  } catch (const Error& error) {
-    fail("{}: {}", describe_paths(metrics), error.what());
-  }
+  require_overlap(result, loaded);
   return result;
+}
+
+void InputFlags::require_overlap(const Metrics& loaded_metrics, const Traces& loaded) const try {
+  tailgrad::require_overlap(loaded_metrics, loaded);
+} catch (const Error& error) {
+  fail("{}: {}", describe_paths(metrics), error.what());
+}
+
+void warn_of_dropped(const Traces& traces) {
+  if (!traces.dropped.empty()) warn("traces were dropped: " + describe_counts(traces.dropped));
 }
 
 }  // namespace tailgrad

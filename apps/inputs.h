@@ -22,6 +22,9 @@ struct InputFlags {
   Metrics load_metrics(const std::vector<std::string>& services) const;
   // Also fails if the metrics say nothing about these traces.
   Metrics load_metrics(const Traces& loaded) const;
+  void require_overlap(const Metrics& loaded_metrics, const Traces& loaded) const;
 };
+
+void warn_of_dropped(const Traces& traces);
 
 }  // namespace tailgrad

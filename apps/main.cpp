@@ -5,6 +5,9 @@ int main(int argc, char** argv) {
   CommonFlags common;
   const std::vector<Command> commands = {
       inspect_command(common),
+      train_command(common),
+      evaluate_command(common),
+      predict_command(common),
       simulate_command(common),
   };
   return run_command_line(commands, common, argc, argv);

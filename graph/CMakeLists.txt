@@ -10,7 +10,8 @@ tailgrad_library(graph
   span_table.cpp span_tree.cpp structure.cpp summary.cpp times.cpp traces.cpp variants.cpp
   readers/csv.cpp readers/format.cpp readers/jaeger.cpp readers/labels.cpp readers/numbers.cpp
   readers/piece_source.cpp readers/plain_csv.cpp readers/prometheus.cpp readers/unpack.cpp
-  simulator/arrivals.cpp simulator/recording.cpp simulator/scenario.cpp simulator/simulator.cpp)
+  simulator/arrivals.cpp simulator/in_memory.cpp simulator/recording.cpp simulator/scenario.cpp
+  simulator/simulator.cpp)
 target_link_libraries(tailgrad_graph
   PUBLIC tailgrad::base
   PRIVATE date::date LibArchive::LibArchive nlohmann_json::nlohmann_json simdjson::simdjson ZLIB::ZLIB)

@@ -94,4 +94,16 @@ int64_t parse_time(std::string_view text) {
   fail("'{:.60}' is not a time such as 2024-03-01T09:30:00Z or 1709285400", text);
 }
 
+int64_t parse_duration(std::string_view text) {
+  constexpr std::pair<std::string_view, double> kUnits[] = {{"ms", 1e3},  {"s", 1e6},   {"m", 6e7},
+                                                            {"min", 6e7}, {"h", 3.6e9}, {"d", kMicrosPerDay}};
+  double count = -1;
+  const char* end = text.data() + text.size();
+  const std::string_view unit(std::from_chars(text.data(), end, count).ptr, end);
+  for (const auto& [name, micros] : kUnits) {
+    if (unit == name && count >= 0 && count * micros <= kMaxTimeUs) return std::llround(count * micros);
+  }
+  fail("'{}' is not a length of time such as 90s, 15m, 1h or 2d", text);
+}
+
 }  // namespace tailgrad

@@ -1,0 +1,61 @@
+#include <fmt/core.h>
+
+#include <memory>
+#include <nlohmann/json.hpp>
+
+#include "apps/commands.h"
+#include "apps/latency.h"
+#include "apps/printing.h"
+#include "base/files.h"
+
+namespace tailgrad {
+namespace {
+
+struct EvaluateFlags {
+  std::string model;
+  InputFlags inputs;
+  std::string predictions;
+};
+
+void warn_of_inputs(const pert::Schema& schema, const Traces& traces, const Metrics& metrics) {
+  warn_of_dropped(traces);
+  if (!schema.features.empty() && metrics.empty()) {
+    warn("the model was trained with metrics, and is given none: use --metrics");
+  }
+  const auto seen = std::ranges::count_if(traces.requests, [&](const Request& request) {
+    return request.start_us >= schema.first_us && request.start_us <= schema.last_us;
+  });
+  if (seen > 0) {
+    warn(fmt::format("{} of the requests are from the time that the model was trained on, which flatters it",
+                     with_commas(seen)));
+  }
+}
+
+void run_evaluate(const EvaluateFlags& flags, const CommonFlags& common) {
+  require_safe_output(flags.predictions, flags.inputs, flags.model);
+  pert::Model model = pert::load(flags.model);
+  const Traces traces = flags.inputs.load_traces();
+  const Metrics metrics = load_metrics_for(model, flags.inputs, traces);
+  model.move_to(take_device(common));
+  warn_of_inputs(model.schema, traces, metrics);
+  const pert::Evaluation evaluation = pert::evaluate(model, traces, metrics);
+  warn_of_unknown_apis(evaluation);
+  if (!flags.predictions.empty()) write_file(flags.predictions, predictions_csv(evaluation, traces));
+  if (common.json) return print_json(as_json(evaluation));
+  fmt::print("Pinball loss on {} (lower is better):\n\n", counted(evaluation.range.size(), "request"));
+  print_scores(evaluation);
+}
+
+}  // namespace
+
+Command evaluate_command(const CommonFlags& common) {
+  const auto flags = std::make_shared<EvaluateFlags>();
+  return {.name = "evaluate",
+          .summary = "Score a model on traces, beside two baselines",
+          .options = {model_option(flags->model), flags->inputs.traces_option(),
+                      flags->inputs.metrics_option(), predictions_option(flags->predictions)},
+          .run = [flags, &common] { run_evaluate(*flags, common); },
+          .computes = true};
+}
+
+}  // namespace tailgrad

@@ -1,0 +1,129 @@
+#include "apps/latency.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "apps/printing.h"
+#include "autograd/choose_device.h"
+#include "base/files.h"
+#include "graph/summary.h"
+
+namespace tailgrad {
+namespace {
+
+namespace fs = std::filesystem;
+using Json = nlohmann::ordered_json;
+
+bool same_file(const std::string& a, const std::string& b) {
+  std::error_code ignored;
+  return !b.empty() && !fs::is_other(a, ignored) &&
+         (fs::equivalent(a, b, ignored) ||
+          fs::absolute(a).lexically_normal() == fs::absolute(b).lexically_normal());
+}
+
+Json as_json(const std::vector<pert::Score>& scores) {
+  Json by_quantile = Json::object();
+  for (const pert::Score& score : scores) {
+    Json& entry = by_quantile[pert::quantile_name(score.level)];
+    entry = {{"pinball_ms", score.pinball_ms}, {"coverage", score.coverage}};
+    if (score.level != 0.5) continue;
+    entry["mae_ms"] = score.mae_ms;
+    entry["mape"] = score.mape;
+  }
+  return by_quantile;
+}
+
+}  // namespace
+
+Option model_option(std::string& path) { return {"MODEL", &path, "A file that train wrote", true}; }
+
+Option predictions_option(std::string& path) {
+  return {"--predictions", &path, "Write a CSV file with a row for each scored request"};
+}
+
+TensorOptions take_device(const CommonFlags& common) {
+  const auto [device, description] = choose_device(common.device);
+  fmt::print(stderr, "Device: {}\n", description);
+  return {.device = device};
+}
+
+void require_safe_output(const std::string& output, const InputFlags& inputs, const std::string& other) {
+  if (output.empty()) return;
+  const auto is_output = [&](const std::string& path) { return same_file(output, path); };
+  require_writable(output);
+  require(std::ranges::none_of(inputs.traces, is_output) && std::ranges::none_of(inputs.metrics, is_output) &&
+              !is_output(other),
+          "{}: is named twice, and would be overwritten", output);
+}
+
+Metrics load_metrics_for(const pert::Model& model, const InputFlags& inputs, const Traces& traces) {
+  const pert::Schema& schema = model.schema;
+  if (inputs.metrics.empty()) return {};
+  Metrics metrics = inputs.load_metrics(schema.catalog.services);
+  if (schema.features.empty()) {
+    warn("the model was trained without metrics, so they are not used");
+    return {};
+  }
+  inputs.require_overlap(metrics, traces);
+  std::vector<std::string> absent;
+  for (const std::string& feature : schema.features) {
+    const auto has_it = [&](const pert::Schema::MeasuredService& measured) {
+      return !metrics.series(schema.catalog.services[measured.service], feature).changes().empty();
+    };
+    if (std::ranges::none_of(schema.measured, has_it)) absent.push_back(feature);
+  }
+  if (!absent.empty()) {
+    warn(fmt::format("the model was trained with {}, which these metrics lack for its services",
+                     first_few(absent, 4)));
+  }
+  return metrics;
+}
+
+Json as_json(const pert::Evaluation& evaluation) {
+  return {
+      {"scored", evaluation.range.size()},
+      {"scored_of_unknown_apis", evaluation.unknown_requests},
+      {"scores", as_json(evaluation.model)},
+      {"baselines", {{"constant", as_json(evaluation.constant)}, {"rolling", as_json(evaluation.rolling)}}}};
+}
+
+void print_scores(const pert::Evaluation& evaluation) {
+  std::vector<std::vector<std::string>> rows = {{""}, {"PERT-GNN"}, {"constant"}, {"rolling"}};
+  for (size_t column = 0; column < evaluation.model.size(); ++column) {
+    const double level = evaluation.model[column].level;
+    rows[0].insert(rows[0].end(), {pert::quantile_name(level) + " loss ms", "covers"});
+    if (level == 0.5) rows[0].emplace_back("MAPE");
+    auto row = rows.begin();
+    for (const auto* scores : {&evaluation.model, &evaluation.constant, &evaluation.rolling}) {
+      const pert::Score& score = (*scores)[column];
+      (++row)->push_back(fmt::format("{:.3f}", score.pinball_ms));
+      row->push_back(fmt::format("{:.1f}%", 100 * score.coverage));
+      if (level == 0.5) row->push_back(fmt::format("{:.1f}%", 100 * score.mape));
+    }
+  }
+  print_table(rows, 1);
+}
+
+void print_outlook(const pert::Outlook& outlook, const std::vector<double>& levels) {
+  std::vector<std::vector<std::string>> rows = {{"service", "operation", "trained on"}};
+  for (const double level : levels) rows[0].push_back(pert::quantile_name(level) + " ms");
+  std::vector<pert::Outlook::Api> apis = outlook.apis;
+  std::ranges::stable_sort(apis, std::greater{}, &pert::Outlook::Api::trained_on);
+  for (const pert::Outlook::Api& api : apis) {
+    rows.push_back({api.service, api.operation, with_commas(api.trained_on)});
+    for (const double ms : api.quantiles_ms) rows.back().push_back(fmt::format("{:.2f}", ms));
+  }
+  print_table(rows, 2);
+}
+
+void warn_of_unknown_apis(const pert::Evaluation& evaluation) {
+  if (evaluation.unknown_requests == 0) return;
+  warn(fmt::format(
+      "{} of the scored requests are of APIs that the model had not seen, and were predicted from "
+      "recent latency alone",
+      with_commas(evaluation.unknown_requests)));
+}
+
+}  // namespace tailgrad

@@ -1,0 +1,153 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <memory>
+#include <nlohmann/json.hpp>
+
+#include "apps/commands.h"
+#include "apps/latency.h"
+#include "apps/printing.h"
+#include "apps/progress.h"
+#include "base/files.h"
+#include "graph/read.h"
+#include "graph/times.h"
+#include "nn/pert_gnn/training.h"
+
+namespace tailgrad {
+namespace {
+
+struct TrainFlags {
+  InputFlags inputs;
+  std::string output;
+  std::string predictions;
+  std::string preset = "default";
+  std::string encoder;
+  // Both presets start with the same values of the next three.
+  double alpha = pert::Settings().alpha;
+  std::vector<double> quantiles = pert::Settings().quantiles;
+  int epochs = pert::Settings().epochs;
+  bool no_refit = false;
+};
+
+pert::Settings settings_of(const TrainFlags& flags, uint64_t seed) {
+  pert::Settings settings = flags.preset == "paper" ? pert::paper_settings() : pert::Settings();
+  if (!flags.encoder.empty())
+    settings.encoder = flags.encoder == "sat" ? pert::Encoder::kSat : pert::Encoder::kEdge;
+  settings.alpha = flags.alpha;
+  settings.quantiles = flags.quantiles;
+  std::ranges::sort(settings.quantiles);
+  settings.epochs = flags.epochs;
+  settings.refit = !flags.no_refit;
+  settings.seed = seed;
+  try {
+    check(settings);
+  } catch (const Error& error) {
+    throw UsageError(error.what());
+  }
+  return settings;
+}
+
+pert::Training train_with_bar(const Traces& traces, const Metrics& metrics, const pert::Settings& settings,
+                              TensorOptions options) {
+  ProgressBar bar("Training");
+  return pert::train(traces, metrics, settings, options, [&](const pert::Progress& now) {
+    if (bar.enabled())
+      bar.update(now.done, fmt::format("{}epoch {}", now.refitting ? "refit, " : "", now.epoch));
+  });
+}
+
+double seconds_per_epoch(const pert::Training& training) {
+  double seconds = 0;
+  for (const pert::Epoch& epoch : training.epochs) seconds += epoch.seconds;
+  return seconds / static_cast<double>(training.epochs.size());
+}
+
+nlohmann::ordered_json training_json(const pert::Training& training, Device device) {
+  nlohmann::ordered_json result = as_json(training.test);
+  result["epochs"] = training.epochs.size();
+  result["seconds_per_epoch"] = seconds_per_epoch(training);
+  result["best_epoch"] = training.best_epoch;
+  result["refit_epochs"] = training.refit_epochs;
+  result["device"] = name(device);
+  for (const pert::Epoch& epoch : training.epochs) {
+    result["training_losses"].push_back(epoch.training_loss);
+    result["validation_losses"].push_back(epoch.validation_loss);
+  }
+  return result;
+}
+
+void print_training(const pert::Training& training, const Traces& traces, const Metrics& metrics,
+                    const std::string& path) {
+  const pert::Model& model = training.model;
+  const pert::Split split(std::ssize(traces.requests));
+  fmt::print("Trained on the first {} for {} of {:.2g} s, and kept epoch {}, the best on the next {}.\n",
+             counted(split.training.size(), "request"), counted(std::ssize(training.epochs), "epoch"),
+             seconds_per_epoch(training), training.best_epoch, with_commas(split.validation.size()));
+  fmt::print("Pinball loss on the last {} (lower is better):\n\n", with_commas(split.test.size()));
+  print_scores(training.test);
+  fmt::print("\nSaved {}{}. It predicts, at {}:\n\n", printable(path),
+             training.refit_epochs > 0
+                 ? fmt::format(" after {} more on all the data", counted(training.refit_epochs, "epoch"))
+                 : "",
+             format_time(model.memory.end_us));
+  print_outlook(pert::predict(model, {}, metrics, model.memory.end_us), model.settings.quantiles);
+}
+
+void run_train(const TrainFlags& flags, const CommonFlags& common) {
+  const pert::Settings settings = settings_of(flags, common.seed);
+  if (flags.output.empty()) throw UsageError("--output needs a file's name");
+  require_safe_output(flags.output, flags.inputs, flags.predictions);
+  require_safe_output(flags.predictions, flags.inputs, flags.output);
+  const Traces traces = flags.inputs.load_traces();
+  try {
+    pert::Split(std::ssize(traces.requests));
+  } catch (const Error& error) {
+    fail("{}: {}", describe_paths(flags.inputs.traces), error.what());
+  }
+  const Metrics metrics = flags.inputs.load_metrics(traces);
+  const TensorOptions options = take_device(common);
+  warn_of_dropped(traces);
+
+  const pert::Training training = train_with_bar(traces, metrics, settings, options);
+  if (!metrics.empty() && training.model.schema.features.empty()) {
+    warn("the metrics start after the first 60% of the requests, so they are not used");
+  }
+  warn_of_unknown_apis(training.test);
+  // The model goes last, so that a run which fails leaves the old one.
+  if (!flags.predictions.empty()) write_file(flags.predictions, predictions_csv(training.test, traces));
+  save(flags.output, training.model);
+  if (common.json) return print_json(training_json(training, options.device));
+  print_training(training, traces, metrics, flags.output);
+}
+
+}  // namespace
+
+Command train_command(const CommonFlags& common) {
+  const auto flags = std::make_shared<TrainFlags>();
+  return {
+      .name = "train",
+      .summary = "Train PERT-GNN on traces, and score it beside two baselines",
+      .options = {flags->inputs.traces_option(),
+                  flags->inputs.metrics_option(),
+                  {"-o,--output", &flags->output, "The model file to write", true},
+                  predictions_option(flags->predictions),
+                  {"--epochs", &flags->epochs, "The most epochs; it stops when validation no longer improves",
+                   false, 1, 1e6},
+                  {.names = "--preset",
+                   .target = &flags->preset,
+                   .help = "paper is the model as published",
+                   .choices = {"default", "paper"}},
+                  {.names = "--encoder",
+                   .target = &flags->encoder,
+                   .help = "Edge attention (the default) or the structure-aware transformer (the paper's)",
+                   .choices = {"edge", "sat"}},
+                  {"--alpha", &flags->alpha, "The weight of span graphs against PERT graphs (default: 0)",
+                   false, 0, 1},
+                  {"--quantiles", &flags->quantiles, "The quantiles to predict, each between 0 and 1", false,
+                   0, 1},
+                  {"--no-refit", &flags->no_refit, "Save the model that was scored, with no more training"}},
+      .run = [flags, &common] { run_train(*flags, common); },
+      .computes = true};
+}
+
+}  // namespace tailgrad

@@ -1,0 +1,40 @@
+#include "graph/simulator/in_memory.h"
+
+#include "graph/assemble.h"
+#include "graph/simulator/simulator.h"
+#include "graph/times.h"
+
+namespace tailgrad {
+
+SimulatedData simulated_data(int64_t traces, double seconds, uint64_t seed) {
+  Scenario scenario = built_in_scenario("social-network");
+  scenario.duration_s = seconds;
+  SpanTable table;
+  int64_t traced = 0;
+  const Simulation simulation = simulate(scenario, traces, seed, [&](std::span<const SimulatedSpan> spans) {
+    const std::string trace_id = std::to_string(++traced);
+    for (uint64_t id = 0; const auto& [step, parent, start_us, duration_us] : spans) {
+      table.add(trace_id,
+                {++id, parent < 0 ? kNoParent : static_cast<uint64_t>(parent) + 1,
+                 table.operation(step->service, step->operation), start_us, duration_us, step->detached});
+    }
+  });
+
+  Metrics::Table metrics;
+  for (size_t service = 0; service < scenario.services.size(); ++service) {
+    const std::vector<Scrape>& scrapes = simulation.scrapes[service];
+    std::vector<MetricSeries::Sample> cpu;
+    std::vector<MetricSeries::Sample> memory;
+    for (size_t next = 1; next < scrapes.size(); ++next) {
+      const Scrape& before = scrapes[next - 1];
+      const Scrape& now = scrapes[next];
+      const double gap_s = static_cast<double>(now.time_us - before.time_us) / kMicrosPerSecond;
+      cpu.push_back({now.time_us, (now.cpu_seconds - before.cpu_seconds) / gap_s});
+      memory.push_back({now.time_us, now.memory_bytes});
+    }
+    metrics[scenario.services[service].name] = {{"cpu", MetricSeries(cpu)}, {"memory", MetricSeries(memory)}};
+  }
+  return {assemble_traces({&table, 1}), Metrics(std::move(metrics))};
+}
+
+}  // namespace tailgrad

@@ -1,0 +1,134 @@
+#include "nn/pert_gnn/batch.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/threads.h"
+
+namespace tailgrad::pert {
+namespace {
+
+// Costs are in nodes. A request's history and head cost about as much as a few of them.
+constexpr int64_t kRequestCost = 4;
+constexpr int64_t kCpuShardCost = 2000;
+constexpr int64_t kSmallestShardCost = 200;
+constexpr int64_t kGpuShardCost = 400'000;
+
+int64_t cost_of(const Part& part, std::span<const Topology> topologies) {
+  int64_t cost = kRequestCost * std::ssize(part.requests);
+  for (size_t kind = 0; kind < topologies.size(); ++kind) {
+    for (const int32_t variant : part.mixtures[kind].variants) cost += topologies[kind].graphs.size(variant);
+  }
+  return cost;
+}
+
+int64_t shard_count(int64_t cost, Device device) {
+  if (device == Device::cuda) return (cost + kGpuShardCost - 1) / kGpuShardCost;
+  const int64_t threads = part_count(cost, kSmallestShardCost);
+  return threads * ((cost + threads * kCpuShardCost - 1) / (threads * kCpuShardCost));
+}
+
+Batch::Graphs graphs_of(const Shard& shard, const Dataset& data, const Topology& topology, size_t kind,
+                        double kind_weight, Encoder encoder) {
+  const TensorOptions options = topology.node_features.options();
+  std::vector<int32_t> variants;
+  std::vector<int32_t> snapshots;
+  std::vector<int32_t> part_sizes;
+  std::vector<uint64_t> keys;
+  std::vector<double> weights;
+  for (const Part& part : shard) {
+    const Mixture& mixture = part.mixtures[kind];
+    part_sizes.push_back(static_cast<int32_t>(mixture.variants.size()));
+    for (size_t place = 0; place < mixture.variants.size(); ++place) {
+      variants.push_back(mixture.variants[place]);
+      snapshots.push_back(part.snapshot);
+      keys.push_back(mix_keys(part.key, kind, place));
+      weights.push_back(kind_weight * mixture.probabilities[place]);
+    }
+  }
+  const GraphBatch batch(topology.graphs, variants, keys);
+  const Index& nodes = batch.stored_nodes();
+  Batch::Graphs graphs{.structure = {.edges = batch.edges(topology.graphs), .graphs = batch.graphs()},
+                       .operations = topology.operations[nodes],
+                       .features = gather(topology.node_features, nodes),
+                       .node_keys = batch.node_keys(),
+                       .parts = Segments(part_sizes, options.device),
+                       .weights = Tensor::from(weights, {std::ssize(weights)}, options)};
+  if (encoder == Encoder::kSat) {
+    graphs.structure.neighbourhoods = batch.edges(topology.neighbourhoods);
+  } else {
+    graphs.edge_kinds = topology.edge_kinds[batch.stored_edges(topology.graphs)];
+  }
+  if (data.readings().defined()) {  // Eq. 2
+    const Index snapshot_of_node =
+        Index(snapshots, data.snapshot_count(), options.device)[batch.graphs().index()];
+    const Tensor readings = gather(data.readings(), snapshot_of_node.paired_with(topology.slots[nodes]));
+    graphs.features = concat({graphs.features, readings}, 1);
+  }
+  return graphs;
+}
+
+std::vector<float> column_of(const Shard& shard, const Dataset& data, float Dataset::Row::*field) {
+  std::vector<float> values;
+  for (const Part& part : shard) {
+    for (const int32_t request : part.requests) values.push_back(data.rows()[request].*field);
+  }
+  return values;
+}
+
+}  // namespace
+
+void add_part(Shard& shard, Part part) {
+  if (shard.empty() || shard.back().key != part.key) return shard.push_back(std::move(part));
+  Part& same = shard.back();
+  same.requests.insert(same.requests.end(), part.requests.begin(), part.requests.end());
+  same.history_rows.insert(same.history_rows.end(), part.history_rows.begin(), part.history_rows.end());
+}
+
+std::vector<Shard> shard_parts(std::vector<Part> parts, std::span<const Topology> topologies, Device device) {
+  std::vector<int64_t> costs;
+  for (const Part& part : parts) costs.push_back(cost_of(part, topologies));
+  const int64_t total = std::accumulate(costs.begin(), costs.end(), int64_t{0});
+  const int64_t count = shard_count(total, device);
+  std::vector<Shard> shards(count);
+  int64_t dealt = 0;
+  for (size_t place = 0; place < parts.size(); dealt += costs[place++]) {
+    add_part(shards[(dealt + costs[place] / 2) * count / total], std::move(parts[place]));
+  }
+  std::erase_if(shards, [](const Shard& shard) { return shard.empty(); });
+  return shards;
+}
+
+Batch::Batch(const Shard& shard, const Dataset& data, std::span<const Topology> topologies,
+             const Schema& schema, const Settings& settings) {
+  const TensorOptions options = data.history().options();
+  const auto kinds = graph_kinds(settings);
+  for (size_t kind = 0; kind < kinds.size(); ++kind) {
+    graphs.push_back(graphs_of(shard, data, topologies[kind], kind, kinds[kind].second, settings.encoder));
+  }
+  std::vector<int32_t> api_rows;
+  std::vector<int32_t> part_sizes;
+  std::vector<int32_t> history_rows;
+  for (const Part& part : shard) {
+    api_rows.push_back(embedding_row(part.api < schema.api_count() ? part.api : kUnknown));
+    part_sizes.push_back(static_cast<int32_t>(part.requests.size()));
+    history_rows.insert(history_rows.end(), part.history_rows.begin(), part.history_rows.end());
+  }
+  apis = Index(api_rows, schema.api_count() + 1, options.device);
+  parts = Segments(part_sizes, options.device);
+  history = gather(data.history(), Index(history_rows, data.history().shape()[0], options.device));
+  if (schema.uses_time) {
+    hours = Tensor::from(column_of(shard, data, &Dataset::Row::hours), {parts.rows()}, options);
+  }
+}
+
+Targets::Targets(const Shard& shard, const Dataset& data, const Settings& settings, int64_t step_size) {
+  const TensorOptions options = data.history().options();
+  std::vector<float> shares = column_of(shard, data, &Dataset::Row::weight);
+  for (float& share : shares) share /= static_cast<float>(step_size * std::ssize(settings.quantiles));
+  const Shape shape{std::ssize(shares), 1};
+  values = Tensor::from(column_of(shard, data, &Dataset::Row::target), shape, options);
+  weights = Tensor::from(shares, shape, options);
+}
+
+}  // namespace tailgrad::pert

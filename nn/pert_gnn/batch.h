@@ -1,0 +1,61 @@
+#pragma once
+
+#include "nn/graph_layers.h"
+#include "nn/pert_gnn/dataset.h"
+#include "nn/pert_gnn/topology.h"
+
+namespace tailgrad::pert {
+
+// Some of a group's requests, with every random choice about them made. The group is encoded once for all.
+struct Part {
+  int32_t api = 0;
+  int32_t snapshot = 0;
+  uint64_t key = 0;               // Of its dropout masks.
+  std::vector<Mixture> mixtures;  // One a topology.
+  std::vector<int32_t> requests;
+  std::vector<int32_t> history_rows;  // Each request's own, or the one that has no history.
+};
+
+// Parts that go through the network together.
+using Shard = std::vector<Part>;
+
+// Joins the part to the last one if both are of one group.
+void add_part(Shard& shard, Part part);
+
+// Deals the parts out in order. On the CPU, to shards of about equal cost that fit a core's cache and come in
+// multiples of the thread count; on the GPU, to as few as its memory is sure to hold.
+std::vector<Shard> shard_parts(std::vector<Part> parts, std::span<const Topology> topologies, Device device);
+
+// All that the network reads of a shard. Only lists of indices and a few numbers a request go to the device.
+struct Batch {
+  // The variants of every part's mixture, as one graph of many pieces.
+  struct Graphs {
+    SatGraphs structure;  // With neighbourhoods only for the SAT.
+    Index edge_kinds;     // Only for edge attention.
+    Index operations;
+    Tensor features;  // The nodes' own, then their services' readings.
+    RowKeys node_keys;
+    Segments parts;  // Of the graphs.
+    Tensor weights;  // p(g | A) of Eq. 6 times the kind's weight in Eq. 7.
+  };
+
+  Batch(const Shard& shard, const Dataset& data, std::span<const Topology> topologies, const Schema& schema,
+        const Settings& settings);
+
+  std::vector<Graphs> graphs;  // One a topology.
+  Index apis;                  // Each part's embedding row.
+  Segments parts;              // Of the requests.
+  Tensor history;
+  Tensor hours;  // Only if the schema uses time.
+};
+
+// What the loss compares a shard's predictions with.
+struct Targets {
+  // The weights make the loss a mean over the quantiles and `step_size` requests.
+  Targets(const Shard& shard, const Dataset& data, const Settings& settings, int64_t step_size);
+
+  Tensor values;   // [requests, 1]
+  Tensor weights;  // [requests, 1]
+};
+
+}  // namespace tailgrad::pert

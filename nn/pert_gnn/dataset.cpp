@@ -1,0 +1,131 @@
+#include "nn/pert_gnn/dataset.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "graph/span_table.h"
+#include "graph/times.h"
+
+namespace tailgrad::pert {
+namespace {
+
+constexpr double kShortestMs = 1e-3;
+constexpr double kLongestMs = kMaxTimeUs / 1e3;
+constexpr double kFarthestReading = 4;
+
+// Hours since the first training request. A time outside the training period moves into it by whole weeks or
+// days, which keeps its rhythm and stops Time2Vec's linear term from running away.
+float hours_of(int64_t time_us, const Schema& schema) {
+  const int64_t length = schema.last_us - schema.first_us;
+  const int64_t period = length >= 7 * kMicrosPerDay ? 7 * kMicrosPerDay : kMicrosPerDay;
+  int64_t since = time_us - schema.first_us;
+  if (length < period) {
+    since = std::clamp<int64_t>(since, 0, length);
+  } else if (since > length) {
+    since = length - (period - (since - length) % period) % period;
+  } else if (since < 0) {
+    since = (period + since % period) % period;
+  }
+  return static_cast<float>(24 * static_cast<double>(since) / kMicrosPerDay);
+}
+
+// An error in the logarithm costs more milliseconds on a slow API. Weighing it by all of that would leave the
+// fast ones unlearned.
+double weight_of(const Scale& log_latency) {
+  return std::sqrt(std::exp(log_latency.centre) * log_latency.spread);
+}
+
+double mean_weight(const Schema& schema) {
+  double sum = 0;
+  for (const Schema::Api& api : schema.apis)
+    sum += static_cast<double>(api.requests) * weight_of(api.log_latency);
+  return sum / static_cast<double>(schema.all.requests);
+}
+
+}  // namespace
+
+Dataset::Dataset(const Timeline& timeline, const Metrics& metrics, const Schema& schema,
+                 const Settings& settings, TensorOptions options)
+    : log_latency_(settings.log_latency) {
+  const std::span<const Observation> requests = timeline.requests();
+  const HistoryFeatures features = history_features(timeline, schema, settings);
+  const auto [steps, inputs] = history_shape(settings);
+  history_ = Tensor::from(features.rows, {std::ssize(requests) + 1, steps, inputs}, options);
+
+  const Scale raw_scale{0, std::exp(schema.all.log_latency.centre)};
+  const double usual_weight = mean_weight(schema);
+  for (size_t place = 0; place < requests.size(); ++place) {
+    const Observation& request = requests[place];
+    const Scale scale = log_latency_ ? features.scales[place] : raw_scale;
+    const double latency = log_latency_ ? log_latency(request.latency_us) : request.latency_ms();
+    const double weight = log_latency_ ? weight_of(scale) / usual_weight : 1;
+    rows_.push_back({.api = std::min(request.api, schema.api_count()),
+                     .snapshot = kNoMetrics,
+                     .hours = hours_of(request.start_us, schema),
+                     .target = static_cast<float>(scale.standard(latency)),
+                     .weight = static_cast<float>(weight),
+                     .stale = features.stale[place],
+                     .scale = scale});
+  }
+  if (!schema.features.empty()) add_readings(requests, metrics, schema, options);
+}
+
+void Dataset::add_readings(std::span<const Observation> requests, const Metrics& metrics,
+                           const Schema& schema, TensorOptions options) {
+  std::vector<std::pair<const MetricSeries*, Scale>> columns;
+  for (const auto& [service, scales] : schema.measured) {
+    for (size_t feature = 0; feature < scales.size(); ++feature) {
+      columns.emplace_back(&metrics.series(schema.catalog.services[service], schema.features[feature]),
+                           scales[feature]);
+    }
+  }
+  const int64_t width = 2 * std::ssize(schema.features);
+  const int64_t rows = 1 + std::ssize(schema.measured);
+  std::vector<float> table(rows * width);
+  std::vector<float> snapshot(table.size());
+  int64_t period = -1;
+  int32_t current = kNoMetrics;
+  for (size_t place = 0; place < requests.size(); ++place) {
+    const int64_t time_us = requests[place].start_us;
+    if (const int64_t now = metrics.period_at(time_us); std::exchange(period, now) != now) {
+      float* out = &snapshot[width];
+      for (const auto& [series, scale] : columns) {
+        const std::optional<double> value = scale.spread > 0 ? series->before(time_us) : std::nullopt;
+        // Rates and sizes have long tails, which asinh pulls in.
+        const double reading = value ? std::asinh(scale.standard(*value)) : 0;
+        *out++ = static_cast<float>(std::clamp(reading, -kFarthestReading, kFarthestReading));
+        *out++ = value ? 1 : 0;
+      }
+      if (!std::ranges::any_of(snapshot, std::identity{})) {
+        current = kNoMetrics;
+      } else if (!std::ranges::equal(snapshot,
+                                     std::span(table).subspan(current * rows * width, rows * width))) {
+        table.insert(table.end(), snapshot.begin(), snapshot.end());
+        current = snapshot_count_++;
+      }
+    }
+    rows_[place].snapshot = current;
+  }
+  readings_ = Tensor::from(table, {snapshot_count_ * rows, width}, options);
+}
+
+std::vector<Group> Dataset::groups(Range range) const {
+  std::vector<Group> groups;
+  std::map<std::pair<int32_t, int32_t>, size_t> places;
+  for (auto request = static_cast<int32_t>(range.begin); request < range.end; ++request) {
+    const Row& row = rows_[request];
+    const auto [entry, added] = places.try_emplace({row.snapshot, row.api}, groups.size());
+    if (added) groups.push_back({row.api, row.snapshot, {}});
+    groups[entry->second].requests.push_back(request);
+  }
+  return groups;
+}
+
+double Dataset::milliseconds(int64_t request, double prediction) const {
+  const Scale& scale = rows_[request].scale;
+  const double value = scale.centre + prediction * scale.spread;
+  return std::clamp(log_latency_ ? std::exp(value) : value, kShortestMs, kLongestMs);
+}
+
+}  // namespace tailgrad::pert

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "autograd/tensor.h"
+#include "nn/pert_gnn/history_features.h"
+
+namespace tailgrad::pert {
+
+// Requests of one API under the same metric readings, which therefore share their graph embedding.
+struct Group {
+  int32_t api = 0;  // The number of known APIs, for any unknown one.
+  int32_t snapshot = 0;
+  std::vector<int32_t> requests;
+};
+
+// The features of a timeline's requests. The large ones stay on the device.
+class Dataset {
+ public:
+  // No service has a reading in this snapshot.
+  static constexpr int32_t kNoMetrics = 0;
+
+  // What differs from request to request and is small enough to upload with a batch.
+  struct Row {
+    int32_t api;
+    int32_t snapshot;
+    float hours;   // The t of Eq. 8.
+    float target;  // The latency, as the network should predict it.
+    float weight;  // In the loss.
+    bool stale;
+    Scale scale;  // From the latency, or its logarithm, to the target.
+  };
+
+  Dataset(const Timeline& timeline, const Metrics& metrics, const Schema& schema, const Settings& settings,
+          TensorOptions options);
+
+  const std::vector<Row>& rows() const { return rows_; }
+  Range everything() const { return {0, std::ssize(rows_)}; }
+  // In order of their first requests.
+  std::vector<Group> groups(Range range) const;
+
+  // [requests + 1, steps, inputs], where the last has no history.
+  const Tensor& history() const { return history_; }
+  // R_t of Eq. 1: [snapshots * (1 + measured services), 2 * features]. Each snapshot starts with a row for
+  // the services that have no metrics, and each reading is followed by a 1, or both are 0 if it is missing.
+  const Tensor& readings() const { return readings_; }
+  int32_t snapshot_count() const { return snapshot_count_; }
+
+  // Undoes the scaling of a request's target. The result is positive.
+  double milliseconds(int64_t request, double prediction) const;
+
+ private:
+  void add_readings(std::span<const Observation> requests, const Metrics& metrics, const Schema& schema,
+                    TensorOptions options);
+
+  std::vector<Row> rows_;
+  Tensor history_, readings_;
+  int32_t snapshot_count_ = 1;
+  bool log_latency_;
+};
+
+}  // namespace tailgrad::pert

@@ -1,0 +1,154 @@
+#include "nn/pert_gnn/model.h"
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "graph/span_table.h"
+#include "nn/model_file.h"
+#include "nn/pert_gnn/calibration.h"
+
+namespace tailgrad {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Mixture, variants, probabilities)
+
+namespace pert {
+
+NLOHMANN_JSON_SERIALIZE_ENUM(Encoder, {{Encoder::kEdge, "edge"}, {Encoder::kSat, "sat"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(HistoryKind,
+                             {{HistoryKind::kScales, "scales"}, {HistoryKind::kWindows, "windows"}})
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Settings, quantiles, encoder, alpha, width, heads, layers, hops,
+                                   walk_steps, exact_nodes, training_nodes, prediction_nodes, history,
+                                   windows, window_s, time_needs_days, log_latency, calibration_rate, seed,
+                                   epochs, patience, batch_size, group_share, learning_rate, weight_decay,
+                                   average_epochs, dropout, history_dropout, metric_dropout, api_dropout,
+                                   refit)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Scale, centre, spread)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Schema::Api, requests, log_latency, quantiles_ms, span, pert)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Schema::MeasuredService, service, scales)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Schema, apis, all, features, measured, uses_time, first_us, last_us,
+                                   longest_silence_us)
+
+namespace {
+
+using nlohmann::json;
+
+constexpr ModelFormat kFormat{"tailgrad latency model", 1};
+
+// Every time and latency is below 2^53, so float64 holds it exactly.
+Tensor as_tensor(const std::vector<Observation>& requests) {
+  std::vector<double> values;
+  for (const auto& [api, start_us, latency_us] : requests) {
+    values.insert(values.end(),
+                  {static_cast<double>(api), static_cast<double>(start_us), static_cast<double>(latency_us)});
+  }
+  return Tensor::from(values, {std::ssize(requests), 3}, {DType::float64});
+}
+
+Tensor as_tensor(const std::vector<double>& values) {
+  return Tensor::from(values, {std::ssize(values)}, {DType::float64});
+}
+
+bool is_time(double value) { return std::abs(value) <= static_cast<double>(kMaxTimeUs); }
+
+// The checksum catches accidents. These checks keep a file that was edited on purpose from being misread.
+void check(const Schema& schema, const Settings& settings) {
+  require(schema.apis.size() == schema.catalog.apis.size(), "its APIs differ from its catalog's");
+  for (int32_t place = 0; place <= schema.api_count(); ++place) {
+    const Schema::Api& api = schema.api_or_all(place);
+    require(api.quantiles_ms.size() == settings.quantiles.size() && api.log_latency.spread > 0,
+            "an API has the wrong number of quantiles, or no spread");
+  }
+  for (const auto& [kind, weight] : graph_kinds(settings)) {
+    for (const Schema::Api& api : schema.apis) {
+      const auto& [variants, probabilities] = api.mixture(kind);
+      require(!variants.empty() && variants.size() == probabilities.size(), "a mixture is incomplete");
+      check_ids(variants, std::ssize(schema.trees(kind)), "the variant");
+    }
+  }
+  for (const auto& [service, scales] : schema.measured) {
+    check_ids({&service, 1}, std::ssize(schema.catalog.services), "the service");
+    require(scales.size() == schema.features.size(), "a service has the wrong number of metrics");
+  }
+  require(schema.first_us <= schema.last_us, "it ends before it starts");
+  for (const int64_t time_us : {schema.first_us, schema.last_us, schema.longest_silence_us}) {
+    require(is_time(static_cast<double>(time_us)), "a time is out of range");
+  }
+}
+
+std::vector<double> values_of(const TensorFile& file, const std::string& name) {
+  require(file.tensors.contains(name), "the tensor {} is missing", name);
+  return file.tensors.at(name).to_vector<double>();
+}
+
+const std::string& text_of(const TensorFile& file, const std::string& key) {
+  require(file.metadata.contains(key), "its metadata has no {}", key);
+  return file.metadata.at(key);
+}
+
+Memory memory_of(const TensorFile& file, const Schema& schema, const Settings& settings) {
+  Memory memory{.end_us = json::parse(text_of(file, "end_us")),
+                .offsets = values_of(file, "memory.offsets"),
+                .readings = values_of(file, "memory.readings")};
+  const std::vector<double> values = values_of(file, "memory.requests");
+  require(values.size() % 3 == 0 && std::ranges::all_of(values, is_time) &&
+              is_time(static_cast<double>(memory.end_us)) &&
+              memory.offsets.size() == Calibration::offset_count(schema, settings) &&
+              memory.readings.size() == schema.measured.size() * schema.features.size(),
+          "its memory does not fit the rest");
+  for (size_t at = 0; at < values.size(); at += 3) {
+    require(values[at] >= 0 && values[at] < schema.api_count() && values[at + 2] >= 0,
+            "it remembers an impossible request");
+    memory.requests.push_back({static_cast<int32_t>(values[at]), static_cast<int64_t>(values[at + 1]),
+                               static_cast<int64_t>(values[at + 2])});
+  }
+  return memory;
+}
+
+// With untrained weights.
+Model model_of(const TensorFile& file) {
+  const Settings settings = json::parse(text_of(file, "settings"));
+  check(settings);
+  Schema schema = json::parse(text_of(file, "schema"));
+  schema.catalog = parse_catalog(text_of(file, "catalog"));
+  check(schema, settings);
+  const std::vector<int> windows = json::parse(text_of(file, "rolling_windows"));
+  require(windows.size() == settings.quantiles.size() && std::ranges::min(windows) > 0,
+          "its rolling windows do not fit its quantiles");
+  return {settings, schema, Network(schema, settings, {}), windows, memory_of(file, schema, settings)};
+}
+
+}  // namespace
+
+void Model::move_to(TensorOptions options) { network = network.copy(schema, settings, options); }
+
+void save(const std::filesystem::path& path, const Model& model) {
+  TensorFile file{model.network.parameters().named(),
+                  {{"settings", json(model.settings).dump()},
+                   {"schema", json(model.schema).dump()},
+                   {"catalog", serialize(model.schema.catalog)},
+                   {"rolling_windows", json(model.rolling_windows).dump()},
+                   {"end_us", std::to_string(model.memory.end_us)}}};
+  file.tensors["memory.requests"] = as_tensor(model.memory.requests);
+  file.tensors["memory.offsets"] = as_tensor(model.memory.offsets);
+  file.tensors["memory.readings"] = as_tensor(model.memory.readings);
+  save_model(path, kFormat, std::move(file));
+}
+
+Model load(const std::filesystem::path& path) {
+  const TensorFile file = load_model(path, kFormat);
+  Model model = [&] {
+    try {
+      return model_of(file);
+    } catch (const Error& error) {
+      fail("{}: the file is damaged: {}", path.string(), error.what());
+    } catch (const json::exception&) {
+      fail("{}: the file is damaged: its metadata cannot be read", path.string());
+    }
+  }();
+  model.network.parameters().assign(file.tensors, path.string());
+  return model;
+}
+
+}  // namespace pert
+}  // namespace tailgrad

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "autograd/sharded_tape.h"
+#include "nn/pert_gnn/model.h"
+
+namespace tailgrad::pert {
+
+// Runs a model's network over a dataset, with nothing hidden and nothing drawn at random.
+class Predictor {
+ public:
+  // The model must outlive the predictor. Its weights may change in between.
+  explicit Predictor(const Model& model);
+
+  // [range.size(), quantiles], on the scale of the targets.
+  std::vector<float> outputs(const Dataset& data, Range range);
+
+ private:
+  const Model& model_;
+  std::vector<Topology> topologies_;
+  ShardedTape tape_;
+};
+
+}  // namespace tailgrad::pert

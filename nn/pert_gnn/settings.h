@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace tailgrad::pert {
+
+enum class Encoder : uint8_t {
+  kEdge,  // TransformerConv, as in the authors' code.
+  kSat,   // The structure-aware transformer of Eq. 12-16.
+};
+
+enum class HistoryKind : uint8_t {
+  kScales,   // Quantiles of the last few, and the last many, requests of this API and of all.
+  kWindows,  // Section 5.1: statistics of this API in windows of equal time.
+};
+
+inline constexpr size_t kMaxQuantiles = 32;
+
+// All but the data that decides a model. The values here are the defaults.
+struct Settings {
+  std::vector<double> quantiles = {0.5, 0.95, 0.99};  // Rising.
+
+  Encoder encoder = Encoder::kEdge;
+  double alpha = 0;  // Eq. 7: 1 is span graphs alone, and 0 is PERT graphs alone.
+  int width = 32;
+  int heads = 2;
+  int layers = 2;
+  int hops = 2;        // The k of Eq. 12-13.
+  int walk_steps = 0;  // The width of the random-walk encoding.
+
+  // Eq. 6 is summed exactly for an API whose variants have at most `exact_nodes` in all. Past that, a
+  // training step draws about `training_nodes` of them, and predictions use a fixed `prediction_nodes`.
+  int exact_nodes = 1000;
+  int training_nodes = 250;
+  int prediction_nodes = 2000;
+
+  HistoryKind history = HistoryKind::kScales;
+  int windows = 5;
+  double window_s = 5;
+  double time_needs_days = 2;      // Less data shows no daily rhythm, so Time2Vec is left out.
+  bool log_latency = true;         // Or else the loss is on the latency itself.
+  double calibration_rate = 0.02;  // How far a finished request moves the offsets. Zero for none.
+
+  uint64_t seed = 0;
+  int epochs = 50;  // At most.
+  int patience = 8;
+  int batch_size = 256;
+  int group_share = 16;  // A group's requests are dealt out to steps this many at a time.
+  double learning_rate = 3e-3;
+  double weight_decay = 0.1;
+  double average_epochs = 2;  // The model is a running mean of the weights over about this long.
+  double dropout = 0;
+  // How often training hides a request's history, a group's metrics, and which API a group is.
+  double history_dropout = 0.1;
+  double metric_dropout = 0.2;
+  double api_dropout = 0.03;
+  bool refit = true;
+
+  bool operator==(const Settings&) const = default;
+};
+
+// The paper as written.
+Settings paper_settings();
+
+// Fails, naming the setting, on a value that no model can have.
+void check(const Settings& settings);
+
+// Such as p50 or p99.9.
+std::string quantile_name(double level);
+
+}  // namespace tailgrad::pert

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "autograd/tensor.h"
+#include "graph/graphs.h"
+#include "kernels/graph_batch.h"
+#include "nn/pert_gnn/schema.h"
+
+namespace tailgrad::pert {
+
+// Row 0 of the embeddings of operations, services and APIs stands for one that the model has not seen.
+constexpr int32_t embedding_row(int32_t id) { return id + 1; }
+inline constexpr int32_t kUnknown = -1;
+
+// Messages pass along each edge and against it.
+inline constexpr int kDirectedEdgeKinds = 2 * kEdgeKindCount;
+
+// A node's stage, whether its span is waited for, its two depths, and the random-walk encoding.
+int64_t node_feature_count(const Settings& settings);
+
+// Every variant of one kind with all that is known of its nodes, built once and kept on the device. After the
+// schema's variants comes a lone unknown span, the graph of any unknown API.
+struct Topology {
+  Topology(const Schema& schema, GraphKind kind, const Settings& settings, TensorOptions options);
+
+  // The API's mixture, or a sample of it that costs about settings.training_nodes.
+  Mixture sample(int32_t api, uint64_t key) const;
+
+  GraphKind kind;
+  std::vector<Mixture> mixtures;  // By API, and then the unknown API's.
+  std::vector<size_t> sample_sizes;
+
+  GraphSet graphs;
+  GraphSet neighbourhoods;  // Only for the SAT.
+  Index edge_kinds;         // Only for edge attention.
+  Tensor node_features;
+  Index operations;  // Embedding rows.
+  Index slots;       // Each node's row within a snapshot of Dataset::readings().
+};
+
+// One for each of graph_kinds(settings).
+std::vector<Topology> topologies_of(const Schema& schema, const Settings& settings, TensorOptions options);
+
+}  // namespace tailgrad::pert

@@ -1,0 +1,140 @@
+#include "nn/pert_gnn/trainer.h"
+
+#include <algorithm>
+
+namespace tailgrad::pert {
+namespace {
+
+constexpr double kLongestGradient = 1;
+
+// What a random stream is for.
+enum Draw : uint8_t { kShuffle, kStep, kHideApi, kHideMetrics, kHideHistory, kVariants };
+
+bool chance(double probability, uint64_t key) { return Random(key).uniform() < probability; }
+
+}  // namespace
+
+Trainer::AveragingAdam::AveragingAdam(const Network& network, const Network& mean,
+                                      const AdamSettings& settings)
+    : Adam(network.parameters().list(), settings), mean_(mean.parameters().list()) {}
+
+void Trainer::AveragingAdam::add_to_mean(double weight) {
+  const Device device = pack_.options().device;
+  const Axes all = flat(pack_.size());
+  with_type(pack_.options().dtype, [&]<class T>(T) {
+    T* mean = mean_.values<T>();
+    run(device, Map<T>{Formula::multiply, all, {mean}, {mean}, {.constant = static_cast<T>(1 - weight)}});
+    run(device,
+        Map<T>{
+            Formula::multiply, all, {mean, true}, {pack_.values<T>()}, {.constant = static_cast<T>(weight)}});
+  });
+}
+
+Trainer::Trainer(const Network& model, const Dataset& data, Range range, const Schema& schema,
+                 const Settings& settings)
+    : data_(data),
+      schema_(schema),
+      settings_(settings),
+      topologies_(topologies_of(schema, settings, model.parameters().options())),
+      network_(model.copy(schema, settings, model.parameters().options())),
+      optimizer_(network_, model,
+                 {.learning_rate = settings.learning_rate, .weight_decay = settings.weight_decay}),
+      groups_(data.groups(range)) {}
+
+size_t Trainer::start_epoch() {
+  Random random(mix_keys(settings_.seed, kShuffle, ++epoch_));
+  std::vector<Share> shares;
+  int64_t total = 0;
+  for (int32_t group = 0; group < std::ssize(groups_); ++group) {
+    random.shuffle(groups_[group].requests);
+    const int64_t size = std::ssize(groups_[group].requests);
+    const int64_t count = (size + settings_.group_share - 1) / settings_.group_share;
+    for (int64_t share = 0; share < count; ++share) {
+      shares.push_back({group, static_cast<int32_t>(size * share / count),
+                        static_cast<int32_t>(size * (share + 1) / count)});
+    }
+    total += size;
+  }
+  random.shuffle(shares);
+  // Steps of about equal size, so that the last is no noisier than the others.
+  steps_.assign((total + settings_.batch_size - 1) / settings_.batch_size, {});
+  int64_t dealt = 0;
+  for (const Share& share : shares) {
+    steps_[dealt * std::ssize(steps_) / total].push_back(share);
+    dealt += share.end - share.begin;
+  }
+  std::erase_if(steps_, [](const auto& step) { return step.empty(); });
+  return steps_.size();
+}
+
+Part Trainer::part_of(const Share& share, uint64_t step_key) const {
+  const Group& group = groups_[share.group];
+  const uint64_t key = mix_keys(step_key, share.group);
+  Part part{.api = chance(settings_.api_dropout, mix_keys(key, kHideApi)) ? schema_.api_count() : group.api,
+            .snapshot = chance(settings_.metric_dropout, mix_keys(key, kHideMetrics)) ? Dataset::kNoMetrics
+                                                                                      : group.snapshot,
+            .key = key,
+            .requests = {group.requests.begin() + share.begin, group.requests.begin() + share.end}};
+  for (const Topology& topology : topologies_) {
+    part.mixtures.push_back(topology.sample(part.api, mix_keys(key, kVariants, topology.kind)));
+  }
+  const auto no_history = static_cast<int32_t>(data_.rows().size());
+  for (const int32_t request : part.requests) {
+    const bool hidden = chance(settings_.history_dropout, mix_keys(key, kHideHistory, request));
+    part.history_rows.push_back(hidden ? no_history : request);
+  }
+  return part;
+}
+
+Step Trainer::plan(size_t step) {
+  std::vector<Share>& shares = steps_.at(step);
+  std::ranges::stable_sort(shares, {}, &Share::group);
+  std::vector<Part> parts;
+  int64_t size = 0;
+  for (const Share& share : shares) {
+    parts.push_back(part_of(share, mix_keys(settings_.seed, kStep, epoch_, step)));
+    size += share.end - share.begin;
+  }
+  return {shard_parts(std::move(parts), topologies_, data_.history().device()), size};
+}
+
+std::pair<Batch, Targets> Trainer::upload(const Shard& shard, int64_t step_size) const {
+  return {Batch(shard, data_, topologies_, schema_, settings_), Targets(shard, data_, settings_, step_size)};
+}
+
+Tensor Trainer::loss_of(const Batch& batch, const Targets& targets) const {
+  return network_.loss(network_(batch, settings_.dropout), targets);
+}
+
+Tensor Trainer::backward(size_t shards, FunctionRef<Tensor(int)> loss_of_shard) {
+  if (data_.history().device() == Device::cpu) return tape_.backward(static_cast<int>(shards), loss_of_shard);
+  // One thread drives the GPU.
+  Tensor loss = tape_.backward(1, loss_of_shard);
+  for (int shard = 1; shard < static_cast<int>(shards); ++shard) {
+    loss = loss + tape_.backward(1, [&](int /*only*/) { return loss_of_shard(shard); });
+  }
+  return loss;
+}
+
+Tensor Trainer::backward(const Step& step) {
+  return backward(step.shards.size(), [&](int shard) {
+    const auto [batch, targets] = upload(step.shards[shard], step.size);
+    return loss_of(batch, targets);
+  });
+}
+
+Tensor Trainer::backward(std::span<const std::pair<Batch, Targets>> shards) {
+  return backward(shards.size(),
+                  [&](int shard) { return loss_of(shards[shard].first, shards[shard].second); });
+}
+
+void Trainer::update() {
+  optimizer_.clip_gradients(kLongestGradient);
+  optimizer_.step();
+  // At first the mean forgets faster, or it would hold on to the untrained weights.
+  const double steps = std::min(settings_.average_epochs * static_cast<double>(steps_.size()),
+                                static_cast<double>(++updates_) / 4);
+  optimizer_.add_to_mean(1 / std::max(steps, 1.0));
+}
+
+}  // namespace tailgrad::pert

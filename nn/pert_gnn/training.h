@@ -1,0 +1,47 @@
+#pragma once
+
+#include <functional>
+
+#include "nn/pert_gnn/evaluation.h"
+
+namespace tailgrad::pert {
+
+inline constexpr int64_t kFewestTraces = 10;
+
+// 60/20/20 by start time.
+struct Split {
+  // Fails if there are too few.
+  explicit Split(int64_t requests);
+
+  Range training, validation, test;
+};
+
+struct Epoch {
+  double training_loss = 0;
+  double validation_loss = 0;
+  double seconds = 0;  // Validation included.
+};
+
+struct Progress {
+  bool refitting = false;
+  int epoch = 0;    // From 1.
+  double done = 0;  // The share of the most epochs that there may be.
+};
+
+struct Training {
+  Model model;
+  Evaluation test;  // From before the refit.
+  std::vector<Epoch> epochs;
+  int best_epoch = 0;  // From 1. Its weights were scored.
+  int refit_epochs = 0;
+};
+
+// Trains on the first part of the traces until the loss on the second stops falling, scores the third, and
+// then, if settings.refit, goes on training on all three.
+Training train(const Traces& traces, const Metrics& metrics, const Settings& settings,
+               TensorOptions options = {}, const std::function<void(const Progress&)>& progress = {});
+
+// With first weights, and nothing in its memory.
+Model untrained_model(const Schema& schema, const Settings& settings, TensorOptions options);
+
+}  // namespace tailgrad::pert
