@@ -13,10 +13,10 @@ SimulatedData simulated_data(int64_t traces, double seconds, uint64_t seed) {
   int64_t traced = 0;
   const Simulation simulation = simulate(scenario, traces, seed, [&](std::span<const SimulatedSpan> spans) {
     const std::string trace_id = std::to_string(++traced);
-    for (uint64_t id = 0; const auto& [step, parent, start_us, duration_us] : spans) {
-      table.add(trace_id,
-                {++id, parent < 0 ? kNoParent : static_cast<uint64_t>(parent) + 1,
-                 table.operation(step->service, step->operation), start_us, duration_us, step->detached});
+    for (uint64_t id = 0; const SimulatedSpan& span : spans) {
+      table.add(trace_id, {++id, span.parent < 0 ? kNoParent : static_cast<uint64_t>(span.parent) + 1,
+                           table.operation(span.step->service, span.step->operation), span.start_us,
+                           span.duration_us, span.step->detached});
     }
   });
 
