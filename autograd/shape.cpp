@@ -1,7 +1,5 @@
 #include "autograd/shape.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <numeric>
 
@@ -53,6 +51,10 @@ Axes Shape::strides() const {
   return strides;
 }
 
-std::string to_string(const Shape& shape) { return fmt::format("[{}]", fmt::join(shape.sizes(), ", ")); }
+std::string to_string(const Shape& shape) {
+  std::string sizes;
+  for (const int64_t size : shape.sizes()) sizes += (sizes.empty() ? "" : ", ") + std::to_string(size);
+  return '[' + sizes + ']';
+}
 
 }  // namespace tailgrad
