@@ -1,5 +1,5 @@
 add_library(cuda_agreement STATIC agreement.cpp)
-target_link_libraries(cuda_agreement PUBLIC op_table GTest::gtest)
+target_link_libraries(cuda_agreement PUBLIC op_table tailgrad::pert_gnn GTest::gtest)
 target_compile_options(cuda_agreement PRIVATE -O0)
 
 tailgrad_test(card SOURCES card_test.cpp LIBRARIES cuda_agreement tailgrad::ode)

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "autograd/choose_device.h"
+#include "graph/simulator/in_memory.h"
 #include "kernels/cuda/runtime.h"
 #include "tests/cuda/agreement.h"
 #include "tests/ode/solver_cases.h"
@@ -32,7 +33,10 @@ class OnCard : public testing::Test {
 
 TEST_F(OnCard, OpTableInFloat32) { expect_op_table_agrees({}, DType::float32); }
 TEST_F(OnCard, OpTableInFloat64) { expect_op_table_agrees({}, DType::float64); }
-// The one that compute-sanitizer runs.
+TEST_F(OnCard, TrainingSteps) { expect_training_steps_agree(256); }
+
+// The two that compute-sanitizer runs.
+TEST_F(OnCard, SmallTrainingSteps) { expect_training_steps_agree(4); }
 TEST_F(OnCard, SmallOpTable) { expect_op_table_agrees(kSmallTable, DType::float32); }
 
 TEST_F(OnCard, SolvesDifferentialEquations) {
@@ -64,6 +68,35 @@ TEST_F(OnCard, UploadsOutliveTheirSource) {
   for (int32_t round = 0; round < 12; ++round) {
     std::iota(values.begin(), values.end(), round);
     EXPECT_TRUE(uploaded[round].to_vector() == values) << round;
+  }
+}
+
+std::vector<float> weights_of(const Parameters& parameters) {
+  std::vector<float> all;
+  for (const Tensor& parameter : parameters.list())
+    std::ranges::copy(parameter.to_vector(), std::back_inserter(all));
+  return all;
+}
+
+// Recording fails if the step waits for the card, so this shows that too.
+TEST_F(OnCard, AWarmStepAllocatesNothingAndReplaysToTheSameBits) {
+  const auto [traces, metrics] = simulated_data(300, 60);
+  for (const pert::Settings& settings : both_models(256)) {
+    pert::FixedStep launched(traces, metrics, settings, kOnCard);
+    pert::FixedStep replayed(traces, metrics, settings, kOnCard);
+    const auto take = [](pert::FixedStep& step) {
+      step.backward();
+      step.update();
+    };
+    for (int i = 0; i < 2; ++i) take(replayed);
+    const cuda::Replay replay([&] { take(replayed); });
+    for (int i = 0; i < 3; ++i) replay();
+
+    for (int i = 0; i < 2; ++i) take(launched);
+    const size_t allocations = memory_use(Device::cuda).allocations;
+    for (int i = 0; i < 3; ++i) take(launched);
+    EXPECT_EQ(memory_use(Device::cuda).allocations, allocations);
+    EXPECT_TRUE(weights_of(launched.parameters()) == weights_of(replayed.parameters()));
   }
 }
 

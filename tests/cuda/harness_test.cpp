@@ -14,6 +14,7 @@ class OnFibers : public testing::TestWithParam<fibers::Order> {
 
 TEST_P(OnFibers, OpTableInFloat32) { expect_op_table_agrees(kSmallTable, DType::float32); }
 TEST_P(OnFibers, OpTableInFloat64) { expect_op_table_agrees(kSmallTable, DType::float64); }
+TEST_P(OnFibers, TrainingSteps) { expect_training_steps_agree(4); }
 
 TEST_P(OnFibers, AutoTakesAWorkingGpu) {
   EXPECT_EQ(choose_device("auto").description, "cuda (fiber harness)");
