@@ -6,5 +6,6 @@ file(GLOB rows CONFIGURE_DEPENDS rows/*.cpp)
 add_executable(tailgrad_bench dump.cpp flags.cpp main.cpp problem.cpp timing.cpp work.cpp ${rows})
 target_link_libraries(tailgrad_bench PRIVATE benchmark::benchmark CLI11::CLI11
   tailgrad::graph
+  tailgrad::pert_gnn
   tailgrad::nn)
 set_source_files_properties(flags.cpp PROPERTIES COMPILE_OPTIONS -O0)  # CLI11 is slow to optimise

@@ -120,15 +120,7 @@ Batch::Batch(const Shard& shard, const Dataset& data, std::span<const Topology> 
   if (schema.uses_time) {
     hours = Tensor::from(column_of(shard, data, &Dataset::Row::hours), {parts.rows()}, options);
   }
-}
-
-Targets::Targets(const Shard& shard, const Dataset& data, const Settings& settings, int64_t step_size) {
-  const TensorOptions options = data.history().options();
-  std::vector<float> shares = column_of(shard, data, &Dataset::Row::weight);
-  for (float& share : shares) share /= static_cast<float>(step_size * std::ssize(settings.quantiles));
-  const Shape shape{std::ssize(shares), 1};
-  values = Tensor::from(column_of(shard, data, &Dataset::Row::target), shape, options);
-  weights = Tensor::from(shares, shape, options);
+  targets = Tensor::from(column_of(shard, data, &Dataset::Row::target), {parts.rows(), 1}, options);
 }
 
 }  // namespace tailgrad::pert

@@ -46,16 +46,8 @@ struct Batch {
   Index apis;                  // Each part's embedding row.
   Segments parts;              // Of the requests.
   Tensor history;
-  Tensor hours;  // Only if the schema uses time.
-};
-
-// What the loss compares a shard's predictions with.
-struct Targets {
-  // The weights make the loss a mean over the quantiles and `step_size` requests.
-  Targets(const Shard& shard, const Dataset& data, const Settings& settings, int64_t step_size);
-
-  Tensor values;   // [requests, 1]
-  Tensor weights;  // [requests, 1]
+  Tensor hours;    // Only if the schema uses time.
+  Tensor targets;  // [requests, 1], for the loss alone.
 };
 
 }  // namespace tailgrad::pert

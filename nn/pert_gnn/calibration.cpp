@@ -4,13 +4,9 @@
 
 namespace tailgrad::pert {
 
-size_t Calibration::offset_count(const Schema& /*schema*/, const Settings& settings) {
-  return settings.quantiles.size();
-}
-
-Calibration::Calibration(const Schema& schema, const Settings& settings, std::vector<double> offsets)
+Calibration::Calibration(const Settings& settings, std::vector<double> offsets)
     : levels_(settings.quantiles), rate_(settings.calibration_rate), offsets_(std::move(offsets)) {
-  offsets_.resize(offset_count(schema, settings));
+  offsets_.resize(levels_.size());
 }
 
 std::vector<double> Calibration::apply(const Timeline& timeline, const Dataset& data,

@@ -8,10 +8,8 @@ namespace tailgrad::pert {
 // slower than predicted, down when it was not, in the ratio that balances when the coverage is right.
 class Calibration {
  public:
-  static size_t offset_count(const Schema& schema, const Settings& settings);
-
   // No offsets are the same as zeros.
-  Calibration(const Schema& schema, const Settings& settings, std::vector<double> offsets = {});
+  explicit Calibration(const Settings& settings, std::vector<double> offsets = {});
 
   // From the network's outputs to milliseconds that never cross, both [requests, quantiles].
   std::vector<double> apply(const Timeline& timeline, const Dataset& data, std::span<const float> outputs);

@@ -30,19 +30,6 @@ float hours_of(int64_t time_us, const Schema& schema) {
   return static_cast<float>(24 * static_cast<double>(since) / kMicrosPerDay);
 }
 
-// An error in the logarithm costs more milliseconds on a slow API. Weighing it by all of that would leave the
-// fast ones unlearned.
-double weight_of(const Scale& log_latency) {
-  return std::sqrt(std::exp(log_latency.centre) * log_latency.spread);
-}
-
-double mean_weight(const Schema& schema) {
-  double sum = 0;
-  for (const Schema::Api& api : schema.apis)
-    sum += static_cast<double>(api.requests) * weight_of(api.log_latency);
-  return sum / static_cast<double>(schema.all.requests);
-}
-
 }  // namespace
 
 Dataset::Dataset(const Timeline& timeline, const Metrics& metrics, const Schema& schema,
@@ -54,17 +41,14 @@ Dataset::Dataset(const Timeline& timeline, const Metrics& metrics, const Schema&
   history_ = Tensor::from(features.rows, {std::ssize(requests) + 1, steps, inputs}, options);
 
   const Scale raw_scale{0, std::exp(schema.all.log_latency.centre)};
-  const double usual_weight = mean_weight(schema);
   for (size_t place = 0; place < requests.size(); ++place) {
     const Observation& request = requests[place];
     const Scale scale = log_latency_ ? features.scales[place] : raw_scale;
     const double latency = log_latency_ ? log_latency(request.latency_us) : request.latency_ms();
-    const double weight = log_latency_ ? weight_of(scale) / usual_weight : 1;
     rows_.push_back({.api = std::min(request.api, schema.api_count()),
                      .snapshot = kNoMetrics,
                      .hours = hours_of(request.start_us, schema),
                      .target = static_cast<float>(scale.standard(latency)),
-                     .weight = static_cast<float>(weight),
                      .stale = features.stale[place],
                      .scale = scale});
   }

@@ -24,7 +24,6 @@ class Dataset {
     int32_t snapshot;
     float hours;   // The t of Eq. 8.
     float target;  // The latency, as the network should predict it.
-    float weight;  // In the loss.
     bool stale;
     Scale scale;  // From the latency, or its logarithm, to the target.
   };

@@ -46,9 +46,8 @@ struct Forecast {
         data(timeline, metrics.empty() ? remembered_metrics(model) : metrics, model.schema, model.settings,
              model.network.parameters().options()),
         // The offsets hold what the very last request taught.
-        calibration(
-            model.schema, model.settings,
-            requests[0].start_us > model.memory.end_us ? model.memory.offsets : std::vector<double>()),
+        calibration(model.settings, requests[0].start_us > model.memory.end_us ? model.memory.offsets
+                                                                               : std::vector<double>()),
         predictions_ms(calibration.apply(timeline, data, Predictor(model).outputs(data, data.everything()))) {
   }
 

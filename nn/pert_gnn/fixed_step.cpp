@@ -1,18 +1,10 @@
 #include "nn/pert_gnn/fixed_step.h"
 
-#include "nn/safetensors.h"
-
 namespace tailgrad::pert {
 namespace {
 
-Tensor as_tensor(const std::vector<int32_t>& ids) {
-  return Tensor::from(std::vector<double>(ids.begin(), ids.end()), {std::ssize(ids)}, {DType::float64});
-}
-
-Tensor as_tensor(const Index& index) { return as_tensor(index.ids().to_vector()); }
-
-// [2, edges]: the sources and the targets, in the order of the edges' numbers.
-Tensor as_tensor(const Adjacency& graph) {
+// In the order of the edges' numbers.
+void add_edges(PlainBatch& plain, const std::string& prefix, const Adjacency& graph) {
   const Csr csr = graph.incoming();
   const auto on_host = [&](const int32_t* values, size_t count) {
     std::vector<int32_t> copy(count);
@@ -20,41 +12,30 @@ Tensor as_tensor(const Adjacency& graph) {
     return copy;
   };
   const std::vector<int32_t> offsets = on_host(csr.offsets, csr.rows + 1);
-  const std::vector<int32_t> sources = on_host(csr.columns, csr.edges);
+  const std::vector<int32_t> columns = on_host(csr.columns, csr.edges);
   const std::vector<int32_t> numbers = on_host(csr.edge_ids, csr.edges);
-  std::vector<int32_t> ends(2 * sources.size());
+  std::vector<int32_t>& sources = plain.ids[prefix + "sources"] = columns;
+  std::vector<int32_t>& targets = plain.ids[prefix + "targets"] = columns;
   for (int32_t target = 0; target < csr.rows; ++target) {
     for (int32_t at = offsets[target]; at < offsets[target + 1]; ++at) {
-      ends[numbers[at]] = sources[at];
-      ends[csr.edges + numbers[at]] = target;
+      sources[numbers[at]] = columns[at];
+      targets[numbers[at]] = target;
     }
   }
-  return reshape(as_tensor(ends), {2, csr.edges});
 }
 
-NamedTensors tensors_of(const Batch& batch, const Targets& targets, const Settings& settings) {
-  NamedTensors tensors{{"apis", as_tensor(batch.apis)},
-                       {"part_of_request", as_tensor(batch.parts.index())},
-                       {"history", batch.history},
-                       {"targets", targets.values},
-                       {"weights", targets.weights}};
-  if (batch.hours.defined()) tensors["hours"] = batch.hours;
-  for (auto next = batch.graphs.begin(); const auto& [kind, weight] : graph_kinds(settings)) {
-    const Batch::Graphs& graphs = *next++;
-    const std::string prefix = std::string(name(kind)) + '.';
-    tensors[prefix + "edges"] = as_tensor(graphs.structure.edges);
-    tensors[prefix + "graph_of_node"] = as_tensor(graphs.structure.graphs.index());
-    tensors[prefix + "operations"] = as_tensor(graphs.operations);
-    tensors[prefix + "features"] = graphs.features;
-    tensors[prefix + "part_of_graph"] = as_tensor(graphs.parts.index());
-    tensors[prefix + "weights"] = graphs.weights;
-    if (settings.encoder == Encoder::kSat) {
-      tensors[prefix + "neighbourhoods"] = as_tensor(graphs.structure.neighbourhoods);
-    } else {
-      tensors[prefix + "edge_kinds"] = as_tensor(graphs.edge_kinds);
-    }
+void add_graphs(PlainBatch& plain, const std::string& prefix, const Batch::Graphs& graphs, Encoder encoder) {
+  add_edges(plain, prefix, graphs.structure.edges);
+  plain.ids[prefix + "graph_of_node"] = graphs.structure.graphs.index().ids().to_vector();
+  plain.ids[prefix + "operation_of_node"] = graphs.operations.ids().to_vector();
+  plain.ids[prefix + "part_of_graph"] = graphs.parts.index().ids().to_vector();
+  plain.values[prefix + "node_features"] = graphs.features;
+  plain.values[prefix + "graph_weights"] = graphs.weights;
+  if (encoder == Encoder::kSat) {
+    add_edges(plain, prefix + "near_", graphs.structure.neighbourhoods);
+  } else {
+    plain.ids[prefix + "edge_kinds"] = graphs.edge_kinds.ids().to_vector();
   }
-  return tensors;
 }
 
 // A group that was dealt to two shards is one part again.
@@ -66,32 +47,48 @@ Shard as_one_shard(const Step& step) {
   return whole;
 }
 
+Shard with_a_part_a_request(const Shard& shard) {
+  Shard parts;
+  for (const Part& part : shard) {
+    for (size_t place = 0; place < part.requests.size(); ++place) {
+      parts.push_back({part.api,
+                       part.snapshot,
+                       part.key,
+                       part.mixtures,
+                       {part.requests[place]},
+                       {part.history_rows[place]}});
+    }
+  }
+  return parts;
+}
+
 }  // namespace
 
 FixedStep::FixedStep(const Traces& traces, const Metrics& metrics, const Settings& settings,
                      TensorOptions options)
     : schema_(learn_schema(traces, Split(std::ssize(traces.requests)).training.end, metrics, settings)),
-      timeline_({}, observations_of(traces, schema_)),
-      data_(timeline_, metrics, schema_, settings, options),
+      data_(Timeline({}, observations_of(traces, schema_)), metrics, schema_, settings, options),
       model_(untrained_model(schema_, settings, options)),
       trainer_(model_.network, data_, Split(std::ssize(traces.requests)).training, schema_, settings) {
   trainer_.start_epoch();
   step_ = trainer_.plan(0);
-  for (const Shard& shard : step_.shards) uploaded_.push_back(trainer_.upload(shard, step_.size));
+  for (const Shard& shard : step_.shards) uploaded_.push_back(trainer_.upload(shard));
 }
 
-void FixedStep::save_case(const std::filesystem::path& folder) {
-  std::filesystem::create_directories(folder);
-  save(folder / "model", model_);
-  const auto [batch, targets] = trainer_.upload(as_one_shard(step_), step_.size);
-  TensorFile file{tensors_of(batch, targets, model_.settings)};
-  file.tensors["predictions"] = trainer_.network()(batch);
-  file.tensors["loss"] = backward();
-  for (const auto& [name, parameter] : parameters().named()) {
-    file.tensors["gradient." + name] = parameter.grad();
-    parameter.zero_grad();
+PlainBatch FixedStep::plain_batch(bool by_request) const {
+  const Settings& settings = model_.settings;
+  const Shard whole = as_one_shard(step_);
+  const Batch batch = trainer_.upload(by_request ? with_a_part_a_request(whole) : whole);
+  PlainBatch plain{.values = {{"request_history", batch.history}, {"request_targets", batch.targets}},
+                   .ids = {{"api_of_part", batch.apis.ids().to_vector()},
+                           {"part_of_request", batch.parts.index().ids().to_vector()}}};
+  if (batch.hours.defined()) plain.values["request_hours"] = batch.hours;
+  for (auto graphs = batch.graphs.begin(); const auto& [kind, weight] : graph_kinds(settings)) {
+    add_graphs(plain, std::string(name(kind)) + '.', *graphs++, settings.encoder);
   }
-  save_safetensors(folder / "step.safetensors", file);
+  return plain;
 }
+
+Tensor FixedStep::predictions() const { return trainer_.network()(trainer_.upload(as_one_shard(step_))); }
 
 }  // namespace tailgrad::pert

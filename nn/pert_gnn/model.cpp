@@ -6,7 +6,6 @@
 
 #include "graph/span_table.h"
 #include "nn/model_file.h"
-#include "nn/pert_gnn/calibration.h"
 
 namespace tailgrad {
 
@@ -93,7 +92,7 @@ Memory memory_of(const TensorFile& file, const Schema& schema, const Settings& s
   const std::vector<double> values = values_of(file, "memory.requests");
   require(values.size() % 3 == 0 && std::ranges::all_of(values, is_time) &&
               is_time(static_cast<double>(memory.end_us)) &&
-              memory.offsets.size() == Calibration::offset_count(schema, settings) &&
+              memory.offsets.size() == settings.quantiles.size() &&
               memory.readings.size() == schema.measured.size() * schema.features.size(),
           "its memory does not fit the rest");
   for (size_t at = 0; at < values.size(); at += 3) {

@@ -35,10 +35,8 @@ GraphEncoder::GraphEncoder(const Parameters& parameters, const Schema& schema, c
                kEmbeddingDeviation),
       features_(parameters / "features", node_feature_count(settings) + 2 * std::ssize(schema.features),
                 settings.width) {
-  std::vector<int32_t> services = {embedding_row(kUnknown)};
-  for (const auto& operation : schema.catalog.operations)
-    services.push_back(embedding_row(operation.service));
-  service_of_operation_ = Index(services, service_.weight.shape()[0], parameters.options().device);
+  service_of_operation_ =
+      Index(service_rows(schema.catalog), service_.weight.shape()[0], parameters.options().device);
   for (int layer = 0; layer < settings.layers; ++layer) {
     const Parameters own = parameters / "layers" / std::to_string(layer);
     if (settings.encoder == Encoder::kSat) {
@@ -95,8 +93,9 @@ Tensor Network::operator()(const Batch& batch, double dropout_rate) const {
   return predictions + (*shortcut_)(reshape(batch.history, {shape[0], shape.size_after(0)}));
 }
 
-Tensor Network::loss(const Tensor& predictions, const Targets& targets) const {
-  return sum(pinball(predictions, targets.values, levels_) * targets.weights);
+Tensor Network::loss(const Batch& batch, int64_t step_size, double dropout_rate) const {
+  const Tensor losses = pinball((*this)(batch, dropout_rate), batch.targets, levels_);
+  return sum(losses) * (1 / static_cast<double>(step_size * levels_.size()));
 }
 
 Network Network::copy(const Schema& schema, const Settings& settings, TensorOptions options) const {

@@ -34,8 +34,8 @@ class Network {
 
   // [requests, quantiles], on the scale of the targets.
   Tensor operator()(const Batch& batch, double dropout_rate = 0) const;
-  // Eq. 11, weighted and summed.
-  Tensor loss(const Tensor& predictions, const Targets& targets) const;
+  // The batch's part of the mean of Eq. 11 over the quantiles and a step's requests.
+  Tensor loss(const Batch& batch, int64_t step_size, double dropout_rate) const;
 
   const Parameters& parameters() const { return parameters_; }
 

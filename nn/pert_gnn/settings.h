@@ -41,7 +41,7 @@ struct Settings {
   double window_s = 5;
   double time_needs_days = 2;      // Less data shows no daily rhythm, so Time2Vec is left out.
   bool log_latency = true;         // Or else the loss is on the latency itself.
-  double calibration_rate = 0.02;  // How far a finished request moves the offsets. Zero for none.
+  double calibration_rate = 0.01;  // How far a finished request moves the offsets. Zero for none.
 
   uint64_t seed = 0;
   int epochs = 50;  // At most.

@@ -51,6 +51,13 @@ void write_node_features(const Graph& graph, const Settings& settings, float* ro
 
 }  // namespace
 
+std::vector<int32_t> service_rows(const Catalog& catalog) {
+  std::vector<int32_t> rows = {embedding_row(kUnknown)};
+  for (const Catalog::Operation& operation : catalog.operations)
+    rows.push_back(embedding_row(operation.service));
+  return rows;
+}
+
 int64_t node_feature_count(const Settings& settings) { return kWalkColumn + settings.walk_steps; }
 
 Topology::Topology(const Schema& schema, GraphKind kind, const Settings& settings, TensorOptions options)

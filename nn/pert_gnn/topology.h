@@ -11,6 +11,9 @@ namespace tailgrad::pert {
 constexpr int32_t embedding_row(int32_t id) { return id + 1; }
 inline constexpr int32_t kUnknown = -1;
 
+// For each operation's row, its service's.
+std::vector<int32_t> service_rows(const Catalog& catalog);
+
 // Messages pass along each edge and against it.
 inline constexpr int kDirectedEdgeKinds = 2 * kEdgeKindCount;
 

@@ -98,14 +98,6 @@ Step Trainer::plan(size_t step) {
   return {shard_parts(std::move(parts), topologies_, data_.history().device()), size};
 }
 
-std::pair<Batch, Targets> Trainer::upload(const Shard& shard, int64_t step_size) const {
-  return {Batch(shard, data_, topologies_, schema_, settings_), Targets(shard, data_, settings_, step_size)};
-}
-
-Tensor Trainer::loss_of(const Batch& batch, const Targets& targets) const {
-  return network_.loss(network_(batch, settings_.dropout), targets);
-}
-
 Tensor Trainer::backward(size_t shards, FunctionRef<Tensor(int)> loss_of_shard) {
   if (data_.history().device() == Device::cpu) return tape_.backward(static_cast<int>(shards), loss_of_shard);
   // One thread drives the GPU.
@@ -118,14 +110,13 @@ Tensor Trainer::backward(size_t shards, FunctionRef<Tensor(int)> loss_of_shard) 
 
 Tensor Trainer::backward(const Step& step) {
   return backward(step.shards.size(), [&](int shard) {
-    const auto [batch, targets] = upload(step.shards[shard], step.size);
-    return loss_of(batch, targets);
+    return network_.loss(upload(step.shards[shard]), step.size, settings_.dropout);
   });
 }
 
-Tensor Trainer::backward(std::span<const std::pair<Batch, Targets>> shards) {
-  return backward(shards.size(),
-                  [&](int shard) { return loss_of(shards[shard].first, shards[shard].second); });
+Tensor Trainer::backward(const Step& step, std::span<const Batch> uploaded) {
+  return backward(uploaded.size(),
+                  [&](int shard) { return network_.loss(uploaded[shard], step.size, settings_.dropout); });
 }
 
 void Trainer::update() {

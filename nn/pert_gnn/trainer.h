@@ -27,9 +27,9 @@ class Trainer {
 
   // Adds the gradient of the step's loss to the parameters of network(), and returns the loss.
   Tensor backward(const Step& step);
-  // The same, for shards that are on the device already.
-  Tensor backward(std::span<const std::pair<Batch, Targets>> shards);
-  std::pair<Batch, Targets> upload(const Shard& shard, int64_t step_size) const;
+  // The same, with the step's shards on the device already.
+  Tensor backward(const Step& step, std::span<const Batch> uploaded);
+  Batch upload(const Shard& shard) const { return {shard, data_, topologies_, schema_, settings_}; }
   // Clips the gradients, applies them and forgets them.
   void update();
 
@@ -52,7 +52,6 @@ class Trainer {
   };
 
   Part part_of(const Share& share, uint64_t step_key) const;
-  Tensor loss_of(const Batch& batch, const Targets& targets) const;
   Tensor backward(size_t shards, FunctionRef<Tensor(int)> loss_of_shard);
 
   const Dataset& data_;

@@ -4,7 +4,6 @@
 #include <chrono>
 #include <cmath>
 
-#include "nn/pert_gnn/calibration.h"
 #include "nn/pert_gnn/predictor.h"
 #include "nn/pert_gnn/trainer.h"
 
@@ -37,7 +36,7 @@ double loss_on(Range range, const Dataset& data, Predictor& predictor, std::span
   auto output = outputs.begin();
   double sum = 0;
   for (const Dataset::Row& row : std::span(data.rows()).subspan(range.begin, range.size())) {
-    for (const double level : levels) sum += row.weight * pinball_loss(*output++, row.target, level);
+    for (const double level : levels) sum += pinball_loss(*output++, row.target, level);
   }
   return sum / static_cast<double>(outputs.size());
 }
@@ -103,7 +102,7 @@ Model untrained_model(const Schema& schema, const Settings& settings, TensorOpti
           .schema = for_predictions(schema, settings),
           .network = Network(schema, settings, options),
           .rolling_windows = std::vector(settings.quantiles.size(), kLongestMemory),
-          .memory = {.offsets = std::vector<double>(Calibration::offset_count(schema, settings)),
+          .memory = {.offsets = std::vector<double>(settings.quantiles.size()),
                      .readings = std::vector<double>(schema.measured.size() * schema.features.size(), NAN)}};
 }
 

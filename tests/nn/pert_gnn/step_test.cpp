@@ -1,0 +1,116 @@
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+
+#include "base/threads.h"
+#include "graph/simulator/in_memory.h"
+#include "nn/pert_gnn/fixed_step.h"
+#include "nn/safetensors.h"
+#include "tests/scratch_folder.h"
+
+namespace tailgrad::pert {
+namespace {
+
+const SimulatedData& simulated() {
+  static const SimulatedData data = simulated_data(300, 60);
+  return data;
+}
+
+Settings with(Settings settings, Encoder encoder, double alpha) {
+  settings.encoder = encoder;
+  settings.alpha = alpha;
+  settings.batch_size = 64;
+  return settings;
+}
+
+// With the gradients, by name.
+NamedTensors take_loss(FixedStep& step, const Tensor& loss) {
+  NamedTensors results{{"loss", loss}};
+  for (const auto& [name, parameter] : step.parameters().named()) {
+    results[name] = parameter.grad();
+    parameter.zero_grad();
+  }
+  return results;
+}
+
+void expect_close(const NamedTensors& found, const NamedTensors& expected) {
+  for (const auto& [name, values] : expected) {
+    EXPECT_LE(max(abs(found.at(name) - values)).item(), 1e-12) << name;
+  }
+}
+
+// Dropout is on, so this also shows that no draw depends on the thread or the shard.
+TEST(Step, GivesTheSameGradientsOnAnyNumberOfThreads) {
+  for (const Encoder encoder : {Encoder::kEdge, Encoder::kSat}) {
+    Settings settings = with({.width = 8, .layers = 1, .dropout = 0.3}, encoder, 0.5);
+    const auto on_threads = [&](int threads) {
+      set_thread_count(threads);
+      FixedStep step(simulated().traces, simulated().metrics, settings, {DType::float64});
+      NamedTensors results = take_loss(step, step.backward());
+      expect_close(take_loss(step, step.backward_uploaded()), results);
+      return results;
+    };
+    const NamedTensors alone = on_threads(1);
+    EXPECT_GT(max(abs(alone.at("span.operation.weight"))).item(), 1e-6);
+    expect_close(on_threads(3), alone);
+  }
+  set_thread_count(0);
+}
+
+TEST(Step, AllocatesNothingOnceWarmAndLowersItsLoss) {
+  set_thread_count(1);
+  FixedStep step(simulated().traces, simulated().metrics, with({}, Encoder::kEdge, 0));
+  const auto take = [&] {
+    const double loss = step.backward().item();
+    step.update();
+    return loss;
+  };
+  const double first = take();
+  take();
+  const size_t allocations = memory_use(Device::cpu).allocations;
+  for (int more = 0; more < 8; ++more) take();
+  EXPECT_LT(take(), 0.8 * first);
+  EXPECT_EQ(memory_use(Device::cpu).allocations, allocations);
+  set_thread_count(0);
+}
+
+void write_case(const std::filesystem::path& folder, Settings settings, const Metrics& metrics) {
+  // A few steps first, so that no weight is still 0 or 1. The model is then the last step's weights.
+  settings.dropout = 0;
+  settings.average_epochs = 0;
+  FixedStep step(simulated().traces, metrics, settings);
+  for (int taken = 0; taken < 3; ++taken) {
+    step.backward();
+    step.update();
+  }
+  const PlainBatch batch = step.plain_batch();
+  TensorFile file{batch.values};
+  for (const auto& [name, ids] : batch.ids) {
+    file.tensors[name] =
+        Tensor::from(std::vector<double>(ids.begin(), ids.end()), {std::ssize(ids)}, {DType::float64});
+  }
+  file.tensors["result/predictions"] = step.predictions();
+  for (const auto& [name, values] : take_loss(step, step.backward())) file.tensors["result/" + name] = values;
+  std::filesystem::create_directory(folder);
+  save(folder / "model", step.model());
+  save_safetensors(folder / "step.safetensors", file);
+}
+
+TEST(SlowTwin, PyTorchLoadsTheModelAndAgreesOnOutputsAndGradients) {
+  if (std::getenv("TAILGRAD_PYTHON") == nullptr) {
+    GTEST_SKIP() << "TAILGRAD_PYTHON does not name a Python that has tests/twin/requirements.txt";
+  }
+  const ScratchFolder folder;
+  write_case(folder / "default", {}, simulated().metrics);
+  write_case(folder / "default-sat", with({}, Encoder::kSat, 0.3), {});
+  write_case(folder / "paper", paper_settings(), simulated().metrics);
+  write_case(folder / "paper-edge", with(paper_settings(), Encoder::kEdge, 0.5), simulated().metrics);
+  ::setenv("TWIN_SCRIPT", TAILGRAD_TWIN, 1);
+  ::setenv("TWIN_CASES", folder.path().c_str(), 1);
+  // NOLINTNEXTLINE(bugprone-command-processor): the command is fixed, and its paths go through the
+  // environment.
+  EXPECT_EQ(std::system(R"("$TAILGRAD_PYTHON" -B "$TWIN_SCRIPT" "$TWIN_CASES")"), 0);
+}
+
+}  // namespace
+}  // namespace tailgrad::pert
