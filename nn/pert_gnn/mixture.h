@@ -18,6 +18,10 @@ int64_t node_count(GraphKind kind, const CallTree& tree);
 // uniform phase, the mean of any sum weighted by the result is the exact sum of Eq. 6.
 Mixture sample_mixture(const Mixture& mixture, size_t count, double phase);
 
+// The same, but with the rest chosen so that they call each operation as often as the whole mixture does. A
+// fixed subset needs that, since its error does not average out.
+Mixture representative_subset(const Mixture& mixture, std::span<const CallTree> trees, size_t count);
+
 // How many variants of the mixture's mean size fit in `nodes`; all of them if they total at most
 // `exact_nodes`.
 size_t affordable_variants(GraphKind kind, const Mixture& mixture, std::span<const CallTree> trees,

@@ -179,7 +179,7 @@ Schema for_predictions(Schema schema, const Settings& settings) {
       Mixture& mixture = api.mixture(kind);
       const size_t count = affordable_variants(kind, mixture, schema.trees(kind), settings.exact_nodes,
                                                settings.prediction_nodes);
-      mixture = sample_mixture(mixture, count, 0.5);
+      mixture = representative_subset(mixture, schema.trees(kind), count);
     }
   }
   drop_unused_variants(schema);

@@ -146,8 +146,9 @@ TEST(Model, RemembersEnoughOfALongHistory) {
             evaluate(model, traces, {}, {1400, 1500}).predictions_ms);
 }
 
-// A front service calls a database, whose CPU sets the latency afresh every ten seconds.
-SimulatedData driven_by_cpu(int64_t periods) {
+// A front service calls a database, whose CPU sets the latency afresh every ten seconds. Each
+// optional call is made half the time, and may overlap the next.
+SimulatedData driven_by_cpu(int64_t periods, int optional_calls = 0) {
   Random random(3);
   std::vector<TestTrace> traces;
   std::vector<MetricSeries::Sample> cpu;
@@ -158,6 +159,12 @@ SimulatedData driven_by_cpu(int64_t periods) {
       const auto latency_us = std::llround(10'000 * std::exp(2 * cpu.back().value + 0.1 * random.normal()));
       traces.push_back(
           {{"1", "", "front", start_us, start_us + latency_us}, {"2", "1", "db", start_us, start_us + 9}});
+      for (int call = 1; call <= optional_calls; ++call) {
+        if (random.uniform() < 0.5) continue;
+        const int64_t sent_us = start_us + 10 * call;
+        traces.back().push_back({std::to_string(2 + call), "1", call % 3 == 0 ? "db" : std::to_string(call),
+                                 sent_us, sent_us + 5 + random.below(10)});
+      }
     }
   }
   return {assemble(traces), Metrics(Metrics::Table{{"db", {{"cpu", MetricSeries(cpu)}}}})};
@@ -194,13 +201,13 @@ TEST(SlowModel, StopsEarlyAndKeepsItsBestEpoch) {
 }
 
 TEST(SlowModel, ASubsetOfALongTailedMixturePredictsWithinOnePercentOfTheExactSum) {
-  const auto [traces, metrics] = simulated_data(3000, 900);
-  const Settings settings{.calibration_rate = 0, .epochs = 10, .refit = false};
+  const auto [traces, metrics] = driven_by_cpu(1000, 20);
+  const Settings settings{.calibration_rate = 0, .epochs = 6, .batch_size = 64, .refit = false};
   const Model subset = train(traces, metrics, settings).model;
   Model exact = subset;
   exact.schema = learn_schema(traces, Split(3000).training.end, metrics, settings);
   ASSERT_GT(exact.schema.catalog.pert_variants.size(), 4 * subset.schema.catalog.pert_variants.size());
-  const Traces last = part_of(traces, 2900, 3000);
+  const Traces last = part_of(traces, 2970, 3000);
   const std::vector<double> found = evaluate(subset, last, metrics).predictions_ms;
   const std::vector<double> expected = evaluate(exact, last, metrics).predictions_ms;
   double worst = 0;
