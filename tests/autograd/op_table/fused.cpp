@@ -168,18 +168,18 @@ Build lstm_case(const Shape& shape, int64_t hidden, double input_size = 2) {
 
 void add_lstms(Table& table) {
   table.add("lstm/saturated gates", lstm_case({9, 4, 3}, 7, 100)).slack = 10;
-  for (const auto& [shape, hidden] :
-       std::vector<std::pair<Shape, int64_t>>{{{0, 2, 3}, 4},
-                                              {{3, 2, 0}, 4},
-                                              {{1, 1, 1}, 1},
-                                              {{5, 3, 2}, 1},
-                                              {{4, 2, 15}, 16},
-                                              {{3, 3, 33}, 32},
-                                              {{19, 20, 5}, 64},
-                                              {{5, 3, 7}, 130},
-                                              {{2, 2, 130}, 256},
-                                              {{table.sizes.many_rows / 4, 3, 2}, 7},
-                                              {{9, 4, 3}, 7}}) {
+  for (const auto& [shape, hidden] : std::vector<std::pair<Shape, int64_t>>{{{0, 2, 3}, 4},
+                                                                            {{3, 2, 0}, 4},
+                                                                            {{1, 1, 1}, 1},
+                                                                            {{5, 3, 2}, 1},
+                                                                            {{4, 2, 15}, 16},
+                                                                            {{3, 3, 33}, 32},
+                                                                            {{19, 20, 5}, 64},
+                                                                            {{5, 3, 7}, 130},
+                                                                            {{2, 2, 130}, 256},
+                                                                            {{1, 2, 512}, 512},
+                                                                            {{1027, 3, 2}, 7},
+                                                                            {{9, 4, 3}, 7}}) {
     table.add(fmt::format("lstm/{}, hidden {}", shape, hidden), lstm_case(shape, hidden)).large =
         hidden > 64 || shape.size() > 500;
   }

@@ -290,6 +290,7 @@ void add_graph_attention(Table& table) {
   add("200 nodes", {3, std::min(200, table.sizes.large_graph), 1}, {4, 16}).large = true;
   add("a large graph", {table.sizes.large_graph, 5}, {1, 7}).large = true;
   add("many small graphs", IdList(table.sizes.many_rows / 20, 3), {1, 16}).large = true;
+  add("1,100 one-node graphs", IdList(1100, 1), {1, 2}).large = true;
   for (const Heads heads : kHeads)
     add("0 to 33 nodes", {0, 31, 1, 32, 0, 33, 2, 0}, heads).large = heads.total() > 256;
   add("three graphs", {3, 5, 2}, {2, 4});
