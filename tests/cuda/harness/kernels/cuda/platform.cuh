@@ -11,6 +11,7 @@
 // Comes before kernels/cuda/platform.cuh on the include path, so that the real kernels and their launchers
 // compile as plain C++ and run on fibers.
 
+// NOLINTBEGIN(bugprone-reserved-identifier): the names are CUDA's
 #define __global__
 #define __device__
 #define __noinline__
@@ -83,3 +84,4 @@ T __ldg(const T* address) {
 }
 
 }  // namespace tailgrad::cuda
+// NOLINTEND(bugprone-reserved-identifier)
