@@ -2,6 +2,6 @@ find_package(LibArchive REQUIRED)
 find_package(rapidcheck REQUIRED)
 
 tailgrad_test(graph
-  SOURCES assemble_test.cpp graphs_test.cpp metrics_test.cpp properties_test.cpp read_traces_test.cpp
+  SOURCES access_log_test.cpp assemble_test.cpp graphs_test.cpp metrics_test.cpp properties_test.cpp read_traces_test.cpp
           simulator_test.cpp unpack_test.cpp
   LIBRARIES tailgrad::graph LibArchive::LibArchive rapidcheck)

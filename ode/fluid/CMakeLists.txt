@@ -1,0 +1,12 @@
+find_package(nlohmann_json REQUIRED)
+
+tailgrad_library(fluid
+  deployment.cpp extract.cpp journeys.cpp phase_type.cpp recording.cpp sharing.cpp
+  elu_network.cpp field.cpp network.cpp paper_model.cpp percentile.cpp settle.cpp state_space.cpp ude.cpp
+  balancer_config.cpp experiment.cpp fit.cpp model.cpp model_file.cpp optimize.cpp training.cpp)
+tailgrad_simd_source(tailgrad_fluid field_kernel.cpp)
+target_link_libraries(tailgrad_fluid
+  PUBLIC tailgrad::graph tailgrad::nn tailgrad::ode
+  PRIVATE nlohmann_json::nlohmann_json)
+# JSON compiles several times faster unoptimised, and these read little of it.
+set_source_files_properties(model_file.cpp paper_model.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "ode/fluid/model.h"
+
+namespace tailgrad::fluid {
+
+struct Goal {
+  double rate = 0;
+  std::vector<double> costs;  // C of Eq. 9, by queue. Without them the percentile is minimised.
+  double level = 0.95;
+  double limit = HUGE_VAL;  // In seconds.
+  double margin = 0;        // Keep this share of the limit free, if possible, for the model's error.
+};
+
+// What the model says of some shares.
+struct Outcome {
+  std::vector<double> shares;
+  double cost = 0;
+  double percentile = 0;
+};
+
+struct Optimum {
+  std::vector<int> weights;   // For a load balancer.
+  Outcome outcome;            // Of those whole numbers.
+  bool feasible = true;       // If not, they give the lowest percentile there is.
+  std::vector<Outcome> path;  // The steps of the descent.
+};
+
+// Eq. 9: the cheapest weights that keep the limit, by descent through the solver. It fails with Overload if
+// no weights can carry the rate.
+Optimum optimize(const Model& model, const Goal& goal);
+
+// Whole weights in about these proportions. A group's sum to 100, unless it is too large for that.
+std::vector<int> whole_weights(std::span<const Group> groups, std::span<const double> shares);
+
+}  // namespace tailgrad::fluid
