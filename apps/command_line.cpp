@@ -39,6 +39,7 @@ void add_option(CLI::App& app, const Option& option) {
     }
   };
   CLI::Option* added = std::visit(add, option.target)->required(option.required);
+  if (option.one_value) added->allow_extra_args(false);
   if (option.min != option.max) added->check(within(option.min, option.max));
   if (!option.choices.empty()) added->check(CLI::IsMember(option.choices));
   if (option.given != nullptr) added->each([given = option.given](const std::string&) { *given = true; });
@@ -52,7 +53,9 @@ int report(std::string_view message, int status) {
 }  // namespace
 
 int run_command_line(const std::vector<Command>& commands, CommonFlags& common, int argc, char** argv) try {
-  CLI::App app("Predicts the latency percentiles of microservices from their traces.", "tailgrad");
+  CLI::App app(
+      "Predicts the latency percentiles of microservices from their traces, and finds load-balancer weights.",
+      "tailgrad");
   app.set_version_flag("--version", "tailgrad " TAILGRAD_VERSION);
   app.require_subcommand(0, 1);
   int threads = 0;
@@ -65,8 +68,15 @@ int run_command_line(const std::vector<Command>& commands, CommonFlags& common, 
                              .target = &common.device,
                              .help = "Where to compute",
                              .choices = {"auto", "cpu", "cuda"}};
+  constexpr std::string_view kFluid = "fluid ";
+  CLI::App& fluid =
+      *app.add_subcommand("fluid", "Find load-balancer weights with a fluid model")->require_subcommand(0, 1);
+  std::vector<const CLI::App*> subcommands;
   for (const Command& command : commands) {
-    CLI::App& subcommand = *app.add_subcommand(command.name, command.summary);
+    CLI::App& subcommand = command.name.starts_with(kFluid)
+                               ? *fluid.add_subcommand(command.name.substr(kFluid.size()), command.summary)
+                               : *app.add_subcommand(command.name, command.summary);
+    subcommands.push_back(&subcommand);
     for (const Option& option : command.options) add_option(subcommand, option);
     for (const Option& option : common_options) add_option(subcommand, option);
     if (command.computes) add_option(subcommand, device_option);
@@ -76,13 +86,14 @@ int run_command_line(const std::vector<Command>& commands, CommonFlags& common, 
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
-    const auto chosen = app.get_subcommands();
-    const std::string name = chosen.empty() ? "" : chosen[0]->get_name() + ' ';
+    std::string name;
+    for (auto chosen = app.get_subcommands(); !chosen.empty(); chosen = chosen[0]->get_subcommands())
+      name += chosen[0]->get_name() + ' ';
     throw UsageError(fmt::format("{} (see 'tailgrad {}--help')", error.what(), name));
   }
 
   for (const Command& command : commands) {
-    if (!app.got_subcommand(command.name)) continue;
+    if (!subcommands[&command - commands.data()]->parsed()) continue;
     if (threads > 0) set_thread_count(threads);
     command.run();
     require(std::fflush(stdout) == 0 && std::ferror(stdout) == 0, "cannot write to standard output");

@@ -27,11 +27,12 @@ struct Option {
   double min = 0;  // Numbers must lie in [min, max], unless the two are equal.
   double max = 0;
   std::vector<std::string> choices;
-  bool* given = nullptr;  // If set, told whether the option was used.
+  bool* given = nullptr;   // If set, told whether the option was used.
+  bool one_value = false;  // A list of strings takes one each time that it is named, not all that follow.
 };
 
 struct Command {
-  std::string name;
+  std::string name;  // One word, or "fluid" and a word.
   std::string summary;
   std::vector<Option> options;  // They point into state that `run` owns.
   std::function<void()> run;

@@ -10,5 +10,9 @@ Command train_command(const CommonFlags& common);
 Command evaluate_command(const CommonFlags& common);
 Command predict_command(const CommonFlags& common);
 Command simulate_command(const CommonFlags& common);
+Command fluid_fit_command(const CommonFlags& common);
+Command fluid_predict_command(const CommonFlags& common);
+Command fluid_optimize_command(const CommonFlags& common);
+Command fluid_experiment_command(const CommonFlags& common);
 
 }  // namespace tailgrad

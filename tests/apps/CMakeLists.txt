@@ -1,6 +1,7 @@
 find_package(nlohmann_json REQUIRED)
 
-tailgrad_test(apps SOURCES inspect_simulate_test.cpp latency_test.cpp LIBRARIES tailgrad::base nlohmann_json::nlohmann_json)
+tailgrad_test(apps SOURCES fluid_test.cpp inspect_simulate_test.cpp latency_test.cpp
+  LIBRARIES tailgrad::base nlohmann_json::nlohmann_json)
 target_compile_definitions(apps_test PRIVATE
   TAILGRAD_PROGRAM="$<TARGET_FILE:tailgrad>" TAILGRAD_TESTS_FOLDER="${PROJECT_SOURCE_DIR}/tests")
 add_dependencies(apps_test tailgrad)

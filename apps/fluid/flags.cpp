@@ -1,0 +1,189 @@
+#include "apps/fluid/flags.h"
+
+#include <charconv>
+#include <nlohmann/json.hpp>
+
+#include "apps/printing.h"
+#include "apps/progress.h"
+#include "autograd/choose_device.h"
+#include "base/files.h"
+#include "graph/times.h"
+
+namespace tailgrad {
+namespace {
+
+std::string_view trimmed(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
+  return text.substr(0, text.find_last_not_of(' ') + 1);
+}
+
+std::vector<std::string> split(std::string_view list) {
+  std::vector<std::string> items;
+  while (!list.empty()) {
+    const std::string_view item = list.substr(0, list.find(','));
+    if (!trimmed(item).empty()) items.emplace_back(trimmed(item));
+    list.remove_prefix(std::min(item.size() + 1, list.size()));
+  }
+  return items;
+}
+
+// Negative for anything else.
+double amount_in(std::string_view text) {
+  double value = -1;
+  const bool whole =
+      std::from_chars(text.data(), text.data() + text.size(), value).ptr == text.data() + text.size();
+  return whole && value <= 1e12 ? value : -1;
+}
+
+bool is_same_file(const std::string& a, const std::string& b) {
+  std::error_code missing;
+  return a == b || std::filesystem::equivalent(a, b, missing);
+}
+
+}  // namespace
+
+std::map<std::string, double> parse_amounts(std::span<const std::string> lists, std::string_view flag,
+                                            bool needs_names) {
+  std::map<std::string, double> amounts;
+  for (const std::string& list : lists) {
+    for (const std::string_view item : split(list)) {
+      const size_t equals = item.rfind('=');
+      const std::string name(equals == std::string_view::npos ? "" : trimmed(item.substr(0, equals)));
+      const double amount = amount_in(trimmed(item.substr(equals + 1)));
+      if (amount < 0 || (needs_names && name.empty())) {
+        throw UsageError(fmt::format(
+            "{}: '{}' is not NAME=NUMBER with a number such as 0.3 that is not negative", flag, item));
+      }
+      if (!amounts.emplace(name, amount).second)
+        throw UsageError(fmt::format("{}: '{}' repeats an earlier name", flag, item));
+    }
+  }
+  return amounts;
+}
+
+std::vector<Option> RecordingFlags::options() {
+  return {
+      {"RECORDING", &paths,
+       "Traces or access logs at one setting of the weights: a file, folder or archive each", true},
+      {"--base", &base, "The recording that gives the fluid model (default: the latest)"},
+      {.names = "--replicas",
+       .target = &replicas,
+       .help = "A,B...: one balanced group (default: each service's versions, or else its instances)",
+       .one_value = true},
+      {"--replica-by", &reading.replica_attribute, "The tag or column that tells a service's replicas apart"},
+      {.names = "--processors",
+       .target = &processors,
+       .help = "K or NAME=K,...: of each pod (default: estimated)",
+       .one_value = true},
+      {"--sample-rate", &reading.sample_rate,
+       "The share of requests that were recorded (default: as the traces say, or 1)", false, 1e-9, 1},
+      {"--phases", &phases, "Of each class's service time", false, 1, 10}};
+}
+
+fluid::Extraction RecordingFlags::extract() const {
+  fluid::ExtractSettings settings{.processors = parse_amounts(processors, "--processors", false),
+                                  .phases = phases};
+  for (const auto& [name, count] : settings.processors) {
+    if (count <= 0 || count > 1e5)
+      throw UsageError("--processors: a count must be above 0 and at most 100000");
+  }
+  for (const std::string& group : replicas) settings.groups.push_back(split(group));
+  std::vector<std::string> all;
+  const auto place_of = [&](const std::string& path) -> size_t {
+    return std::ranges::find_if(all, [&](const std::string& other) { return is_same_file(path, other); }) -
+           all.begin();
+  };
+  for (const std::string& path : paths) {
+    if (place_of(path) == all.size()) all.push_back(path);
+  }
+  if (!base.empty()) settings.base = place_of(base);
+  if (settings.base == all.size()) all.push_back(base);
+
+  ProgressBar bar("Reading recordings");
+  const ReadListener listener{.warning = [&](const std::string& message) {
+    bar.erase();
+    warn(message);
+  }};
+  std::vector<fluid::Recording> recordings;
+  for (const std::string& path : all) {
+    bar.update(static_cast<double>(recordings.size()) / static_cast<double>(all.size()));
+    recordings.push_back(fluid::read_recording(path, reading, listener));
+  }
+  return fluid::extract(recordings, settings);
+}
+
+std::vector<Option> GoalFlags::options() {
+  return {{.names = "--cost",
+           .target = &costs,
+           .help = "NAME=C,...: the cost of a request's being at each replica",
+           .one_value = true},
+          {"--limit", &limit, "Such as p95=550ms"},
+          rate_option(rate)};
+}
+
+fluid::Goal GoalFlags::goal_for(const fluid::Network& network) const {
+  fluid::Goal goal{rate > 0 ? rate : network.base.rate};
+  for (const auto& [name, cost] : parse_amounts(costs, "--cost")) {
+    goal.costs.resize(network.queues.size());
+    const auto queue = std::ranges::find(network.queues, name, &fluid::Queue::name);
+    goal.costs[queue != network.queues.end() ? queue - network.queues.begin()
+                                             : fluid::replica_named(network, name)] = cost;
+  }
+  if (limit.empty()) return goal;
+  const std::string_view text = limit;
+  const size_t equals = text.find('=');
+  try {
+    require(equals != std::string_view::npos && (text[0] == 'p' || text[0] == 'P'), "no percentile");
+    goal.level = amount_in(trimmed(text.substr(1, equals - 1))) / 100;
+    goal.limit = static_cast<double>(parse_duration(trimmed(text.substr(equals + 1)))) / kMicrosPerSecond;
+    require(goal.level >= 0.5 && goal.level <= 0.9991 && goal.limit > 0, "out of range");
+  } catch (const Error&) {
+    throw UsageError(fmt::format(
+        "--limit: '{}' is not a percentile from p50 to p99.9 and a time, as in p95=550ms", limit));
+  }
+  return goal;
+}
+
+Option rate_option(double& rate) {
+  return {"--rate", &rate, "Requests a second (default: the base recording's)", false, 1e-6, 1e12};
+}
+
+Option fluid_model_option(std::string& path) { return {"MODEL", &path, "From 'tailgrad fluid fit'", true}; }
+
+Device fluid_device(const CommonFlags& common) {
+  if (common.device != "cuda") return Device::cpu;
+  const auto [device, description] = choose_device(common.device);
+  fmt::print(stderr, "Computing on {}\n", printable(description));
+  return device;
+}
+
+void require_fresh_output(const std::string& output, std::span<const std::string> inputs) {
+  if (output.empty()) return;
+  for (const std::string& input : inputs) {
+    require(!is_same_file(output, input), "{}: is used twice, and would be overwritten", output);
+  }
+  require_writable(output);
+}
+
+nlohmann::ordered_json by_replica(const fluid::Network& network, std::span<const double> values) {
+  auto object = nlohmann::ordered_json::object();
+  for (const int32_t queue : network.replicas())
+    object[network.queues[queue].name] = values[network.queues[queue].share];
+  return object;
+}
+
+nlohmann::ordered_json by_queue(const fluid::Network& network, std::span<const double> values) {
+  auto object = nlohmann::ordered_json::object();
+  for (size_t queue = 0; queue < values.size(); ++queue) object[network.queues[queue].name] = values[queue];
+  return object;
+}
+
+std::string percentile_name(double level) { return fmt::format("p{:.4g}", 100 * level); }
+
+std::vector<std::string> warn_of_extrapolation(const fluid::Model& model, const fluid::Setting& setting) {
+  std::vector<std::string> notes = model.extrapolations(setting);
+  for (const std::string& note : notes) warn(note);
+  return notes;
+}
+
+}  // namespace tailgrad
