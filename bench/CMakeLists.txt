@@ -5,6 +5,7 @@ find_package(CLI11 REQUIRED)
 file(GLOB rows CONFIGURE_DEPENDS rows/*.cpp)
 add_executable(tailgrad_bench dump.cpp flags.cpp main.cpp problem.cpp timing.cpp work.cpp ${rows})
 target_link_libraries(tailgrad_bench PRIVATE benchmark::benchmark CLI11::CLI11
+  tailgrad::fluid
   tailgrad::graph
   tailgrad::pert_gnn
   tailgrad::nn)
