@@ -36,7 +36,7 @@ void ProgressBar::update(double share_done, std::string_view note) {
   const std::string line =
       fmt::format("{} [{:<{}}] {:3.0f}% {}", label_, std::string(static_cast<size_t>(share * kBarWidth), '='),
                   kBarWidth, 100 * share, note);
-  std::fputs(("\r" + line.substr(0, terminal_width() - 1) + "\033[K").c_str(), stderr);
+  std::fputs(fmt::format("\r{}\033[K", line.substr(0, terminal_width() - 1)).c_str(), stderr);
   drawn_ = true;
 }
 

@@ -18,5 +18,5 @@ target_compile_definitions(tailgrad_cpu_kernels PRIVATE HWY_WANT_SSSE3=1
 if(TAILGRAD_SANITIZE)
   # Instrumented code compiles slowly, so build only the target that this machine would pick.
   target_compile_definitions(tailgrad_cpu_kernels PRIVATE HWY_COMPILE_ONLY_STATIC)
-  target_compile_options(tailgrad_cpu_kernels PRIVATE -march=native)
+  target_compile_options(tailgrad_cpu_kernels PRIVATE -O1 -march=native)
 endif()

@@ -21,6 +21,7 @@ target_include_directories(fiber_harness BEFORE PUBLIC harness)
 target_compile_options(fiber_harness PUBLIC -fno-strict-aliasing -Wno-unknown-pragmas)
 target_link_libraries(fiber_harness PUBLIC tailgrad::base Boost::context)
 # These are much of the run time, and no part of what is tested.
+set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/launchers.cpp PROPERTIES COMPILE_OPTIONS -O1)
 set_source_files_properties(harness/fibers.cpp PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=all")
 set_source_files_properties(harness/stand_ins.cpp PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=undefined")
 
