@@ -50,12 +50,13 @@ void run_evaluate(const EvaluateFlags& flags, const CommonFlags& common) {
 
 Command evaluate_command(const CommonFlags& common) {
   const auto flags = std::make_shared<EvaluateFlags>();
-  return {.name = "evaluate",
-          .summary = "Score a model on traces, beside two baselines",
-          .options = {model_option(flags->model), flags->inputs.traces_option(),
-                      flags->inputs.metrics_option(), predictions_option(flags->predictions)},
-          .run = [flags, &common] { run_evaluate(*flags, common); },
-          .computes = true};
+  return {
+      .name = "evaluate",
+      .summary = "Score a model on traces, beside two baselines",
+      .options = {model_option(flags->model), flags->inputs.traces_option(), flags->inputs.metrics_option(),
+                  flags->inputs.columns_option(), predictions_option(flags->predictions)},
+      .run = [flags, &common] { run_evaluate(*flags, common); },
+      .computes = true};
 }
 
 }  // namespace tailgrad

@@ -23,24 +23,43 @@ ReadListener listener_for(ProgressBar& bar) {
   return listener;
 }
 
+ColumnNames parse_columns(std::string_view text) {
+  ColumnNames columns;
+  while (!text.empty()) {
+    const std::string_view pair = text.substr(0, text.find(','));
+    const size_t equals = pair.find('=');
+    if (equals == std::string_view::npos || equals == 0 || equals + 1 == pair.size())
+      throw UsageError(fmt::format("--columns: '{}' is not a pair such as trace_id=Request", pair));
+    columns.emplace_back(pair.substr(0, equals), pair.substr(equals + 1));
+    text.remove_prefix(std::min(pair.size() + 1, text.size()));
+  }
+  return columns;
+}
+
 }  // namespace
 
 Option InputFlags::traces_option(bool required) {
-  return {"TRACES", &traces, "Jaeger JSON or CSV: files, folders or archives, compressed or not", required};
+  return {"TRACES", &traces,
+          "Jaeger, OTLP, Tempo, Zipkin or CSV: files, folders or archives, compressed or not", required};
 }
 
 Option InputFlags::metrics_option() {
-  return {"--metrics", &metrics, "Prometheus range replies or CSV: files, folders or archives"};
+  return {"--metrics", &metrics,
+          "Prometheus range replies, Grafana exports or CSV: files, folders or archives"};
+}
+
+Option InputFlags::columns_option() {
+  return {"--columns", &columns, "What a CSV calls its columns, such as trace_id=Request,duration_ms=Took"};
 }
 
 Traces InputFlags::load_traces() const {
   ProgressBar bar("Reading traces");
-  return read_traces(traces, listener_for(bar));
+  return read_traces(traces, listener_for(bar), parse_columns(columns));
 }
 
 Metrics InputFlags::load_metrics(const std::vector<std::string>& services) const {
   ProgressBar bar("Reading metrics");
-  return read_metrics(metrics, services, listener_for(bar));
+  return read_metrics(metrics, services, listener_for(bar), parse_columns(columns));
 }
 
 Metrics InputFlags::load_metrics(const Traces& loaded) const {

@@ -13,9 +13,11 @@ namespace tailgrad {
 struct InputFlags {
   std::vector<std::string> traces;
   std::vector<std::string> metrics;
+  std::string columns;
 
   Option traces_option(bool required = true);
   Option metrics_option();
+  Option columns_option();
 
   Traces load_traces() const;
   // Empty without --metrics.

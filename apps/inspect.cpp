@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <memory>
 #include <nlohmann/json.hpp>
 
@@ -22,7 +23,8 @@ Json as_json(const Traces& traces, const Metrics& metrics) {
                     {"traces", api.traces},
                     {"variants", api.variants},
                     {"p50_ms", api.p50_ms},
-                    {"p95_ms", api.p95_ms}});
+                    {"p95_ms", api.p95_ms},
+                    {"requests", api.requests}});
   }
   Json result = {{"traces", traces.requests.size()},
                  {"spans", traces.spans},
@@ -67,11 +69,33 @@ void print_traces(const Traces& traces) {
   if (!traces.repaired.empty()) fmt::print("Spans repaired: {}\n", describe_counts(traces.repaired));
   std::vector<std::vector<std::string>> rows = {
       {"service", "operation", "traces", "variants", "p50 ms", "p95 ms"}};
+  const bool sampled =
+      std::ranges::any_of(traces.requests, [](const Request& one) { return one.weight != 1; });
+  if (sampled) rows[0].emplace_back("before sampling");
   for (const ApiSummary& api : summarize_apis(traces)) {
     rows.push_back({api.service, api.operation, with_commas(api.traces), with_commas(api.variants),
                     fmt::format("{:.2f}", api.p50_ms), fmt::format("{:.2f}", api.p95_ms)});
+    if (sampled) rows.back().push_back(fmt::format("{:.0f}", api.requests));
   }
   fmt::print("\n");
+  print_table(rows, 2);
+}
+
+void show_alone(const Metrics& metrics, bool json) {
+  Json listed = Json::array();
+  std::vector<std::vector<std::string>> rows = {{"service", "metric", "readings", "mean", "from", "to"}};
+  for (const MetricSummary& metric : summarize_metrics(metrics)) {
+    listed.push_back({{"service", metric.service},
+                      {"feature", metric.feature},
+                      {"readings", metric.readings},
+                      {"mean", metric.mean},
+                      {"first_us", metric.first_us},
+                      {"last_us", metric.last_us}});
+    rows.push_back({metric.service, metric.feature, with_commas(metric.readings),
+                    fmt::format("{:.4g}", metric.mean), format_time(metric.first_us),
+                    format_time(metric.last_us)});
+  }
+  if (json) return print_json({{"metrics", listed}});
   print_table(rows, 2);
 }
 
@@ -80,6 +104,10 @@ void print_traces(const Traces& traces) {
 Command inspect_command(const CommonFlags& common) {
   const auto inputs = std::make_shared<InputFlags>();
   const auto run = [inputs, &common] {
+    if (inputs->traces.empty()) {
+      if (inputs->metrics.empty()) throw UsageError("TRACES is required (see 'tailgrad inspect --help')");
+      return show_alone(inputs->load_metrics(std::vector<std::string>()), common.json);
+    }
     const Traces traces = inputs->load_traces();
     const Metrics metrics = inputs->load_metrics(traces);
     if (common.json) return print_json(as_json(traces, metrics));
@@ -88,7 +116,7 @@ Command inspect_command(const CommonFlags& common) {
   };
   return {"inspect",
           "Show the APIs, latencies and faults in traces",
-          {inputs->traces_option(), inputs->metrics_option()},
+          {inputs->traces_option(false), inputs->metrics_option(), inputs->columns_option()},
           run};
 }
 

@@ -81,6 +81,7 @@ Command predict_command(const CommonFlags& common) {
           .options = {model_option(flags->model),
                       flags->inputs.traces_option(false),
                       flags->inputs.metrics_option(),
+                      flags->inputs.columns_option(),
                       {"--at", &flags->at, "A time, or how long after the end of the data, such as +1h"}},
           .run = [flags, &common] { run_predict(*flags, common); },
           .computes = true};

@@ -129,6 +129,7 @@ Command train_command(const CommonFlags& common) {
       .summary = "Train PERT-GNN on traces, and score it beside two baselines",
       .options = {flags->inputs.traces_option(),
                   flags->inputs.metrics_option(),
+                  flags->inputs.columns_option(),
                   {"-o,--output", &flags->output, "The model file to write", true},
                   predictions_option(flags->predictions),
                   {"--epochs", &flags->epochs, "The most epochs; it stops when validation no longer improves",

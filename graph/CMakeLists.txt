@@ -9,7 +9,9 @@ tailgrad_library(graph
   assemble.cpp call_tree.cpp catalog.cpp graphs.cpp history.cpp metric_table.cpp metrics.cpp read.cpp
   span_table.cpp span_tree.cpp structure.cpp summary.cpp times.cpp traces.cpp variants.cpp
   readers/csv.cpp readers/format.cpp readers/jaeger.cpp readers/labels.cpp readers/numbers.cpp
-  readers/piece_source.cpp readers/plain_csv.cpp readers/prometheus.cpp readers/unpack.cpp
+  readers/piece_source.cpp readers/prometheus.cpp readers/unpack.cpp
+  call_rows.cpp names.cpp readers/json.cpp readers/metric_csv.cpp readers/otlp.cpp readers/span_csv.cpp
+  readers/span_text.cpp readers/zipkin.cpp
   simulator/arrivals.cpp simulator/in_memory.cpp simulator/recording.cpp simulator/scenario.cpp
   simulator/simulator.cpp)
 target_link_libraries(tailgrad_graph

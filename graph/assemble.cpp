@@ -37,6 +37,13 @@ class JoinedTables {
     return runs_[std::ranges::max(runs_of_trace_[trace], {}, length)]->trace_id;
   }
 
+  float weight(int64_t trace) const {
+    double probability = 0;
+    for (const int32_t run : runs_of_trace_[trace])
+      probability = std::max(probability, runs_[run]->probability);
+    return probability > 0 ? static_cast<float>(1 / probability) : 1;
+  }
+
   // Returns why the trace is dropped, or null.
   const char* link(int64_t trace, SpanTree& tree) const {
     tree.clear();
@@ -153,6 +160,9 @@ Traces assemble_traces(std::span<const SpanTable> span_tables) {
   const std::vector<ExaminedTrace> examined = examine_all(tables);
 
   Traces traces;
+  for (const SpanTable& table : span_tables) {
+    for (const auto& [reason, count] : table.repaired()) traces.repaired[reason] += count;
+  }
   std::vector<const ExaminedTrace*> kept;
   for (const ExaminedTrace& trace : examined) {
     if (trace.drop_reason != nullptr) {
@@ -183,7 +193,7 @@ Traces assemble_traces(std::span<const SpanTable> span_tables) {
     if (api.is_new) catalog.apis.push_back(tables.operations.find(trace->root_operation));
     if (pert.is_new) examples.push_back({trace->trace, span.is_new ? span.number : -1});
     traces.requests.push_back({tables.trace_id(trace->trace), trace->start_us, trace->latency_us, api.number,
-                               span.number, pert.number});
+                               span.number, pert.number, tables.weight(trace->trace)});
   }
   catalog.span_variants.resize(span_variants.size());
   catalog.pert_variants.resize(pert_variants.size());

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/threads.h"
 #include "graph/assemble.h"
+#include "graph/readers/labels.h"
 #include "graph/readers/piece_source.h"
 
 namespace tailgrad {
@@ -60,19 +61,21 @@ std::vector<ListedFile> list_files(std::span<const std::string> paths) try {
 // piece overlaps with parsing the others.
 class ParallelRead {
  public:
-  ParallelRead(std::span<const std::string> paths, Content wanted, const ReadListener& listener)
+  ParallelRead(std::span<const std::string> paths, Content wanted, const ReadListener& listener,
+               const ColumnNames& columns)
       : paths_(paths),
         wanted_(wanted),
         listener_(listener),
+        columns_(columns),
         files_(list_files(paths)),
         states_(files_.size()),
         found_(paths.size()) {}
 
-  std::vector<Workspace> run(std::span<const std::string> traced_services,
+  std::vector<Workspace> run(const TracedServices* services,
                              std::optional<std::string_view> replica_attribute = {}) {
     std::vector<Workspace> workspaces(thread_count());
     parallel_parts(thread_count(), [&](int thread) {
-      Workspace workspace{.traced_services = traced_services, .replica_attribute = replica_attribute};
+      Workspace workspace{.services = services, .replica_attribute = replica_attribute};
       PieceBuffer buffer;
       for (size_t file = next_file_++; file < files_.size(); file = next_file_++)
         drain(file, buffer, workspace);
@@ -101,8 +104,8 @@ class ParallelRead {
       const int64_t piece = state.pieces++;
       try {
         if (!state.source) {
-          state.source =
-              std::make_unique<PieceSource>(files_[file].path, files_[file].named, wanted_, bytes_read_);
+          state.source = std::make_unique<PieceSource>(files_[file].path, files_[file].named, wanted_,
+                                                       columns_, bytes_read_);
         }
         if (!state.source->next(buffer)) return finish(state);
         lock.unlock();
@@ -167,6 +170,7 @@ class ParallelRead {
   std::span<const std::string> paths_;
   Content wanted_;
   const ReadListener& listener_;
+  const ColumnNames& columns_;
   std::vector<ListedFile> files_;
   std::vector<FileState> states_;
   std::vector<std::atomic<int64_t>> found_;  // Spans or samples under each path.
@@ -183,14 +187,18 @@ class ParallelRead {
 
 std::vector<SpanTable> read_tables(std::span<const std::string> paths,
                                    std::optional<std::string_view> replica_attribute,
-                                   const ReadListener& listener) {
+                                   const ReadListener& listener, const ColumnNames& columns) {
   require(!paths.empty(), "no files of traces were given");
   std::vector<SpanTable> tables;
   std::vector<AccessLog> logs;
-  for (Workspace& workspace : ParallelRead(paths, Content::kTraces, listener).run({}, replica_attribute)) {
+  std::vector<CallRows> call_rows;
+  for (Workspace& workspace :
+       ParallelRead(paths, Content::kTraces, listener, columns).run(nullptr, replica_attribute)) {
     tables.push_back(std::move(workspace.spans));
     logs.push_back(std::move(workspace.access_log));
+    call_rows.push_back(std::move(workspace.call_rows));
   }
+  link_call_rows(call_rows, tables);
   try {
     tables.push_back(link_access_logs(logs, replica_attribute.has_value()));
   } catch (const Error& error) {
@@ -206,8 +214,9 @@ std::string describe_paths(std::span<const std::string> paths) {
   return fmt::format("{} and {} more", paths[0], paths.size() - 1);
 }
 
-Traces read_traces(std::span<const std::string> paths, const ReadListener& listener) {
-  Traces traces = assemble_traces(read_tables(paths, std::nullopt, listener));
+Traces read_traces(std::span<const std::string> paths, const ReadListener& listener,
+                   const ColumnNames& columns) {
+  Traces traces = assemble_traces(read_tables(paths, std::nullopt, listener, columns));
   if (traces.requests.empty()) {
     fail("{}: every trace was dropped ({})", describe_paths(paths), describe_counts(traces.dropped));
   }
@@ -215,15 +224,16 @@ Traces read_traces(std::span<const std::string> paths, const ReadListener& liste
 }
 
 std::vector<SpanTable> read_spans(std::span<const std::string> paths, std::string_view replica_attribute,
-                                  const ReadListener& listener) {
-  return read_tables(paths, replica_attribute, listener);
+                                  const ReadListener& listener, const ColumnNames& columns) {
+  return read_tables(paths, replica_attribute, listener, columns);
 }
 
 Metrics read_metrics(std::span<const std::string> paths, std::span<const std::string> services,
-                     const ReadListener& listener) {
+                     const ReadListener& listener, const ColumnNames& columns) {
   if (paths.empty()) return {};
+  const TracedServices traced(services);
   std::vector<MetricTable> tables;
-  for (Workspace& workspace : ParallelRead(paths, Content::kMetrics, listener).run(services)) {
+  for (Workspace& workspace : ParallelRead(paths, Content::kMetrics, listener, columns).run(&traced)) {
     tables.push_back(std::move(workspace.metrics));
   }
   Metrics metrics = fold_metrics(tables);

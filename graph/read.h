@@ -6,6 +6,7 @@
 #include <string>
 
 #include "graph/metrics.h"
+#include "graph/readers/csv.h"
 #include "graph/span_table.h"
 #include "graph/traces.h"
 
@@ -24,15 +25,16 @@ struct ReadListener {
 std::string describe_paths(std::span<const std::string> paths);
 
 // Fails unless at least one trace is kept.
-Traces read_traces(std::span<const std::string> paths, const ReadListener& listener = {});
+Traces read_traces(std::span<const std::string> paths, const ReadListener& listener = {},
+                   const ColumnNames& columns = {});
 
 // The spans with their origins. If `replica_attribute` is not empty, that tag or column gives their versions.
 std::vector<SpanTable> read_spans(std::span<const std::string> paths, std::string_view replica_attribute,
-                                  const ReadListener& listener = {});
+                                  const ReadListener& listener = {}, const ColumnNames& columns = {});
 
 // `services` are the names that the traces use. They decide which label of a series names its service.
 // No paths give empty metrics.
 Metrics read_metrics(std::span<const std::string> paths, std::span<const std::string> services,
-                     const ReadListener& listener = {});
+                     const ReadListener& listener = {}, const ColumnNames& columns = {});
 
 }  // namespace tailgrad

@@ -16,9 +16,19 @@ inline constexpr size_t kMaxSpansPerTrace = 1'000'000;
 // Joins the spans of one trace into a tree, and repairs what can be repaired. Reused from trace to trace.
 class SpanTree {
  public:
-  enum Repair : uint8_t { kRepeated, kSharedId, kOrphan, kInCycle, kNegativeDuration, kRepairCount };
+  enum Repair : uint8_t {
+    kRepeated,
+    kSharedId,
+    kOrphan,
+    kInCycle,
+    kNegativeDuration,
+    kNoStart,
+    kNoDuration,
+    kRepairCount
+  };
   static constexpr std::array<const char*, kRepairCount> kRepairNames = {
-      "repeated_span", "shared_span_id", "missing_parent", "span_in_cycle", "negative_duration"};
+      "repeated_span",     "shared_span_id", "missing_parent", "span_in_cycle",
+      "negative_duration", "no_start_time",  "no_duration"};
 
   void clear() { spans_.clear(); }
   void add(std::span<const Span> spans) { spans_.insert(spans_.end(), spans.begin(), spans.end()); }
@@ -35,6 +45,7 @@ class SpanTree {
 
  private:
   void index_ids();
+  void join_halves();
   bool try_index_unique_ids();
   void find_parents();
 

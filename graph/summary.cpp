@@ -16,33 +16,44 @@ std::vector<ApiSummary> summarize_apis(const Traces& traces) {
   const Catalog& catalog = traces.catalog;
   const std::vector<ApiMixtures> mixtures = mixtures_of(traces.requests, catalog.apis.size());
   std::vector<std::vector<double>> latencies(catalog.apis.size());
-  for (const Request& request : traces.requests) latencies[request.api].push_back(request.latency_ms());
+  std::vector<double> requests(catalog.apis.size());
+  for (const Request& request : traces.requests) {
+    latencies[request.api].push_back(request.latency_ms());
+    requests[request.api] += request.weight;
+  }
   std::vector<ApiSummary> summaries;
   for (int32_t api = 0; api < std::ssize(catalog.apis); ++api) {
     summaries.push_back({catalog.api_service(api), catalog.api_operation(api), mixtures[api].requests,
                          std::ssize(mixtures[api].pert.variants), quantile(latencies[api], 0.5),
-                         quantile(latencies[api], 0.95)});
+                         quantile(latencies[api], 0.95), requests[api]});
   }
   std::ranges::stable_sort(summaries, std::greater{}, &ApiSummary::traces);
   return summaries;
 }
 
-std::vector<MetricSummary> summarize_metrics(const Metrics& metrics, const Traces& traces) {
-  const std::set<std::string> traced(traces.catalog.services.begin(), traces.catalog.services.end());
+std::vector<MetricSummary> summarize_metrics(const Metrics& metrics) {
   std::vector<MetricSummary> summaries;
   for (const auto& [service, by_feature] : metrics.by_service()) {
-    if (!traced.contains(service)) continue;
     for (const auto& [feature, series] : by_feature) {
-      double sum = 0;
-      double readings = 0;
-      for (const auto& change : series.changes()) {
-        if (std::isnan(change.value)) continue;
-        sum += change.value;
-        ++readings;
+      MetricSummary& summary = summaries.emplace_back(MetricSummary{service, feature});
+      for (const auto& [time_us, value] : series.changes()) {
+        if (std::isnan(value)) continue;
+        if (summary.readings++ == 0) summary.first_us = time_us;
+        summary.last_us = time_us;
+        summary.mean += value;
       }
-      summaries.push_back({service, feature, coverage(series, traces.requests), sum / readings});
+      summary.mean /= static_cast<double>(summary.readings);
     }
   }
+  return summaries;
+}
+
+std::vector<MetricSummary> summarize_metrics(const Metrics& metrics, const Traces& traces) {
+  const std::set<std::string> traced(traces.catalog.services.begin(), traces.catalog.services.end());
+  std::vector<MetricSummary> summaries = summarize_metrics(metrics);
+  std::erase_if(summaries, [&](const MetricSummary& summary) { return !traced.contains(summary.service); });
+  for (MetricSummary& summary : summaries)
+    summary.coverage = coverage(metrics.series(summary.service, summary.feature), traces.requests);
   return summaries;
 }
 

@@ -15,6 +15,7 @@ struct ApiSummary {
   int64_t variants;  // Distinct PERT graphs.
   double p50_ms;
   double p95_ms;
+  double requests;  // That the traces stand for, where they say how they were sampled.
 };
 
 // The busiest first.
@@ -25,7 +26,13 @@ struct MetricSummary {
   std::string feature;
   double coverage;  // The share of all requests that start while there is a reading.
   double mean;      // Of the readings.
+  int64_t readings;
+  int64_t first_us;
+  int64_t last_us;
 };
+
+// Every series, by name, with no coverage.
+std::vector<MetricSummary> summarize_metrics(const Metrics& metrics);
 
 // The series of the traced services, by name.
 std::vector<MetricSummary> summarize_metrics(const Metrics& metrics, const Traces& traces);

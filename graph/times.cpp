@@ -44,7 +44,8 @@ std::optional<microseconds> parse_clock(std::istringstream& in) {
     const bool morning = word == "AM" || word == "am";
     if ((morning || word == "PM" || word == "pm") && hours <= 12) {
       hours = hours % 12 + (morning ? 0 : 12);
-    } else if (word != "Z" && word != "UTC" && word != "GMT") {
+    } else if (word != "Z" && word != "UTC" && word != "GMT" &&
+               !word.starts_with("m=+")) {  // Go adds the last.
       const auto zone = parse_offset(word);
       if (!zone) return std::nullopt;
       offset = *zone;
@@ -72,8 +73,12 @@ std::string format_time(int64_t time_us) {
 }
 
 // Any date from 1973 to 2255 is a count of a different size in each unit.
+double unit_of_count(double count) {
+  return count < 1e11 ? 1e6 : count < 1e14 ? 1e3 : count < 1e17 ? 1 : 1e-3;
+}
+
 int64_t time_from_count(double count) {
-  const double time_us = count * (count < 1e11 ? 1e6 : count < 1e14 ? 1e3 : count < 1e17 ? 1 : 1e-3);
+  const double time_us = count * unit_of_count(count);
   require(time_us >= 0 && time_us <= kMaxTimeUs, "the time {} is out of range", count);
   return std::llround(time_us);
 }
@@ -95,15 +100,17 @@ int64_t parse_time(std::string_view text) {
 }
 
 int64_t parse_duration(std::string_view text) {
-  constexpr std::pair<std::string_view, double> kUnits[] = {{"ms", 1e3},  {"s", 1e6},   {"m", 6e7},
-                                                            {"min", 6e7}, {"h", 3.6e9}, {"d", kMicrosPerDay}};
+  constexpr std::pair<std::string_view, double> kUnits[] = {
+      {"ns", 1e-3}, {"us", 1},  {"µs", 1},    {"μs", 1},    {"ms", 1e3},
+      {"s", 1e6},   {"m", 6e7}, {"min", 6e7}, {"h", 3.6e9}, {"d", kMicrosPerDay}};
   double count = -1;
   const char* end = text.data() + text.size();
-  const std::string_view unit(std::from_chars(text.data(), end, count).ptr, end);
+  std::string_view unit(std::from_chars(text.data(), end, count).ptr, end);
+  if (unit.starts_with(' ')) unit.remove_prefix(1);
   for (const auto& [name, micros] : kUnits) {
     if (unit == name && count >= 0 && count * micros <= kMaxTimeUs) return std::llround(count * micros);
   }
-  fail("'{}' is not a length of time such as 90s, 15m, 1h or 2d", text);
+  fail("'{:.40}' is not a length of time such as 90s, 15m, 1h or 2d", text);
 }
 
 }  // namespace tailgrad

@@ -10,13 +10,15 @@ void extend_prefix(std::vector<Item>& prefix, const std::vector<Item>& all, int3
   while (std::ssize(prefix) <= index) prefix.push_back(all[prefix.size()]);
 }
 
-Mixture mixture_of(const std::map<int32_t, int64_t>& counts, int64_t total) {
-  std::vector<std::pair<int32_t, int64_t>> sorted(counts.begin(), counts.end());
-  std::ranges::stable_sort(sorted, std::greater{}, &std::pair<int32_t, int64_t>::second);
+Mixture mixture_of(const std::map<int32_t, double>& counts) {
+  std::vector<std::pair<int32_t, double>> sorted(counts.begin(), counts.end());
+  std::ranges::stable_sort(sorted, std::greater{}, &std::pair<int32_t, double>::second);
+  double total = 0;
+  for (const auto& [variant, count] : sorted) total += count;
   Mixture mixture;
   for (const auto& [variant, count] : sorted) {
     mixture.variants.push_back(variant);
-    mixture.probabilities.push_back(static_cast<double>(count) / static_cast<double>(total));
+    mixture.probabilities.push_back(count / total);
   }
   return mixture;
 }
@@ -48,16 +50,16 @@ Catalog catalog_of_first(const Traces& traces, size_t count) {
 
 std::vector<ApiMixtures> mixtures_of(std::span<const Request> requests, size_t api_count) {
   std::vector<ApiMixtures> mixtures(api_count);
-  std::vector<std::map<int32_t, int64_t>> span_counts(api_count);
-  std::vector<std::map<int32_t, int64_t>> pert_counts(api_count);
+  std::vector<std::map<int32_t, double>> span_counts(api_count);
+  std::vector<std::map<int32_t, double>> pert_counts(api_count);
   for (const Request& request : requests) {
     ++mixtures.at(request.api).requests;
-    ++span_counts[request.api][request.span_variant];
-    ++pert_counts[request.api][request.pert_variant];
+    span_counts[request.api][request.span_variant] += request.weight;
+    pert_counts[request.api][request.pert_variant] += request.weight;
   }
   for (size_t api = 0; api < api_count; ++api) {
-    mixtures[api].span = mixture_of(span_counts[api], mixtures[api].requests);
-    mixtures[api].pert = mixture_of(pert_counts[api], mixtures[api].requests);
+    mixtures[api].span = mixture_of(span_counts[api]);
+    mixtures[api].pert = mixture_of(pert_counts[api]);
   }
   return mixtures;
 }

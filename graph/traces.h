@@ -18,6 +18,7 @@ struct Request {
   int32_t api = 0;
   int32_t span_variant = 0;
   int32_t pert_variant = 0;
+  float weight = 1;  // How many requests it stands for: one over the probability that it was sampled.
 
   int64_t end_us() const { return start_us + latency_us; }
   double latency_ms() const { return static_cast<double>(latency_us) / 1000; }

@@ -31,6 +31,21 @@ std::string key_of(std::string_view name) {
   return key;
 }
 
+// A column that had the new name already gives way.
+void rename_columns(const ColumnNames& columns, CsvHeader& header) {
+  header.renamed.assign(header.keys.size(), false);
+  for (const auto& [wanted, given] : columns) {
+    const auto is_given = [&, &given = given](const std::string& name) {
+      return name == given || (!key_of(name).empty() && key_of(name) == key_of(given));
+    };
+    const size_t column = std::ranges::find_if(header.names, is_given) - header.names.begin();
+    if (column == header.names.size()) continue;
+    std::ranges::replace(header.keys, key_of(wanted), std::string());
+    header.keys[column] = key_of(wanted);
+    header.renamed[column] = true;
+  }
+}
+
 // The decimal mark is the one that more numbers need.
 void sample_rows(CsvRows& rows, CsvHeader& header) {
   std::vector<bool> has_number(header.names.size());
@@ -39,8 +54,8 @@ void sample_rows(CsvRows& rows, CsvHeader& header) {
   for (int row = 0; row < kSampledRows && rows.next(); ++row) {
     if (header.is_filler(rows.cells())) continue;
     for (size_t column = 0; column < std::min(rows.cells().size(), header.names.size()); ++column) {
-      const std::string_view cell = rows.cells()[column];
-      if (is_blank(cell)) continue;
+      if (is_blank(rows.cells()[column])) continue;
+      const std::string_view cell = split_unit(rows.cells()[column]).number;
       const bool with_point = parse_number(cell, '.').has_value();
       const bool with_comma = parse_number(cell, ',').has_value();
       if (!header.keys[column].ends_with("id")) lead_of_point += int{with_point} - int{with_comma};
@@ -140,8 +155,7 @@ int CsvHeader::find(std::initializer_list<std::string_view> wanted) const {
   return -1;
 }
 
-double CsvHeader::number(std::span<const std::string_view> cells, int column) const {
-  const std::string_view cell = cells[column];
+double CsvHeader::number(std::string_view cell, int column) const {
   if (decimal_mark != 0) {
     if (const auto value = parse_number(cell, decimal_mark)) return *value;
   }
@@ -159,10 +173,11 @@ double CsvHeader::number(std::span<const std::string_view> cells, int column) co
 
 bool CsvHeader::is_filler(std::span<const std::string_view> cells) const {
   if (cells[0].starts_with("# ") || (cells[0].starts_with('#') && cells.size() == 1)) return true;
-  return cells.size() > 1 && keys.size() > 1 && cells[1] == names[1] && key_of(cells[0]) == keys[0];
+  return cells.size() > 1 && keys.size() > 1 && cells[1] == names[1] && key_of(cells[0]) == key_of(names[0]);
 }
 
-bool find_header(std::string_view text, FunctionRef<bool(const CsvHeader&)> accept, CsvHeader& header) {
+bool find_header(std::string_view text, const ColumnNames& columns,
+                 FunctionRef<bool(const CsvHeader&)> accept, CsvHeader& header) {
   for (const char separator : {',', ';', '\t', '|'}) {
     CsvRows rows(text.substr(0, kMaxHeaderBytes), separator);
     for (int row = 0; row <= kMaxTitleRows && rows.next(); ++row) {
@@ -171,6 +186,7 @@ bool find_header(std::string_view text, FunctionRef<bool(const CsvHeader&)> acce
         header.names.emplace_back(name);
         header.keys.push_back(key_of(name));
       }
+      rename_columns(columns, header);
       if (!accept(header)) continue;
       if (text[header.size - 1] == '\r' && !text.substr(header.size).starts_with('\n'))
         header.line_end = '\r';

@@ -46,6 +46,9 @@ class CsvRows {
   std::deque<std::string> unescaped_;
 };
 
+// Pairs of the name that a column is to be read by, and the name that the file gives it.
+using ColumnNames = std::vector<std::pair<std::string, std::string>>;
+
 // What the first rows of a CSV file say about the rest.
 struct CsvHeader {
   char separator = ',';
@@ -54,6 +57,7 @@ struct CsvHeader {
   size_t size = 0;        // Bytes up to the first row of data.
   std::vector<std::string> names;
   std::vector<std::string> keys;  // The names in lower case, with nothing but their letters and digits.
+  std::vector<bool> renamed;      // By ColumnNames.
   std::vector<bool> holds_text;   // The column's first rows have words and no numbers.
 
   // The column that has the earliest of these keys, or -1. Fails if two have it.
@@ -61,14 +65,18 @@ struct CsvHeader {
   bool has(std::string_view key) const;
 
   // Fails, naming the column, unless the cell is a number that reads one way.
-  double number(std::span<const std::string_view> cells, int column) const;
+  double number(std::span<const std::string_view> cells, int column) const {
+    return number(cells[column], column);
+  }
+  double number(std::string_view cell, int column) const;
 
   // Whether a row that does not parse is a comment, or the header again where files were joined.
   bool is_filler(std::span<const std::string_view> cells) const;
 };
 
 // Tries each separator on the first rows until `accept` takes one for a header. Rows above it are a title.
-bool find_header(std::string_view text, FunctionRef<bool(const CsvHeader&)> accept, CsvHeader& header);
+bool find_header(std::string_view text, const ColumnNames& columns,
+                 FunctionRef<bool(const CsvHeader&)> accept, CsvHeader& header);
 
 // The length of the whole rows at the start of `text`.
 size_t whole_rows(std::string_view text, const CsvHeader& header);

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "graph/access_log.h"
+#include "graph/call_rows.h"
 #include "graph/metric_table.h"
 #include "graph/readers/csv.h"
 #include "graph/span_table.h"
@@ -26,13 +27,15 @@ struct Piece {
 };
 
 struct JsonParser;
+class TracedServices;
 
 // One thread's share of a read.
 struct Workspace {
   SpanTable spans;
   AccessLog access_log;
+  CallRows call_rows;
   MetricTable metrics;
-  std::span<const std::string> traced_services;
+  const TracedServices* services = nullptr;
   std::optional<std::string_view> replica_attribute;  // Spans get origins only if it is set, if only to "".
   std::shared_ptr<JsonParser> json_parser;
 };
@@ -48,10 +51,10 @@ struct Cut {
 struct Format {
   std::string_view name;
   Content content;
-  // JSON is known by any of these near its start, and CSV by its header.
-  std::array<std::string_view, 3> json_marks;
+  // JSON is known by the earliest of these keys in it, and CSV by its header.
+  std::array<std::string_view, 5> json_marks;
   bool (*is_header)(const CsvHeader&) = nullptr;
-  // Returns how many spans or samples it read. Null for a format that is recognised only to be refused.
+  // Returns how many spans or samples it read.
   int64_t (*read)(const Piece&, Workspace&) = nullptr;
   // The last place where the text can be cut. Null if files are read whole.
   std::optional<Cut> (*cut)(const Piece&) = nullptr;
@@ -60,23 +63,35 @@ struct Format {
 };
 
 // The format of a file that starts with this padded text, or null. Fills `header` for CSV.
-const Format* recognise(std::string_view start, CsvHeader& header);
+const Format* recognise(std::string_view start, const ColumnNames& columns, CsvHeader& header);
 
 // The formats that can be read, for messages.
 std::string readable_formats(Content content);
 
+bool is_utf8(std::string_view text);
+
 int64_t read_jaeger(const Piece& piece, Workspace& workspace);
 std::optional<Cut> cut_jaeger(const Piece& piece);
+
+int64_t read_otlp(const Piece& piece, Workspace& workspace);
+std::optional<Cut> cut_otlp(const Piece& piece);
+
+int64_t read_zipkin(const Piece& piece, Workspace& workspace);
+std::optional<Cut> cut_zipkin(const Piece& piece);
 
 bool is_access_log(std::string_view start);
 int64_t read_access_log(const Piece& piece, Workspace& workspace);
 std::optional<Cut> cut_lines(const Piece& piece);
 
 int64_t read_prometheus(const Piece& piece, Workspace& workspace);
+std::optional<Cut> cut_prometheus(const Piece& piece);
 
 bool is_span_header(const CsvHeader& header);
 int64_t read_span_csv(const Piece& piece, Workspace& workspace);
+bool is_call_graph_header(const CsvHeader& header);
+int64_t read_call_graph(const Piece& piece, Workspace& workspace);
 bool is_metric_header(const CsvHeader& header);
+bool is_panel_header(const CsvHeader& header);
 int64_t read_metric_csv(const Piece& piece, Workspace& workspace);
 std::optional<Cut> cut_csv(const Piece& piece);
 

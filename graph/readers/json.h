@@ -14,6 +14,7 @@ using JsonValue = simdjson::ondemand::value;
 using JsonObject = simdjson::ondemand::object;
 using JsonArray = simdjson::ondemand::array;
 using JsonField = simdjson::ondemand::field;
+using JsonType = simdjson::ondemand::json_type;
 
 static_assert(kPadding >= simdjson::SIMDJSON_PADDING);
 
@@ -40,41 +41,32 @@ inline std::string_view text_of(JsonValue value) {
   return is_number ? token : value.get_string().value();
 }
 
+// The same, and empty for any other kind of value.
+inline std::string_view scalar_of(JsonValue value) {
+  const JsonType type = value.type();
+  return type == JsonType::string || type == JsonType::number ? text_of(value) : std::string_view();
+}
+
 // Calls visit(object) for each object in an array. Null is an empty array.
 template <class Visit>
 void for_each_object(JsonValue array, const Visit& visit) {
-  if (array.type() == simdjson::ondemand::json_type::null) return;
+  if (array.type() == JsonType::null) return;
   for (JsonObject object : array.get_array()) visit(object);
 }
 
-// Calls visit(object) for each top-level object: one, several in a row, or those of an array.
-template <class Visit>
-void for_each_document(const Piece& piece, Workspace& workspace, std::string_view format,
-                       const Visit& visit) try {
-  if (!workspace.json_parser) workspace.json_parser = std::make_shared<JsonParser>();
-  auto& parser = workspace.json_parser->parser;
-  const auto visit_root = [&](auto& root) {
-    if (root.type() != simdjson::ondemand::json_type::array) return visit(JsonObject(root.get_object()));
-    for (JsonObject object : root.get_array()) visit(object);
-  };
-  const std::string_view text = piece.text;
-  simdjson::ondemand::document first = parser.iterate(text.data(), text.size(), text.size() + kPadding);
-  visit_root(first);
+// `key` is for the error.
+int64_t microseconds_of(JsonValue value, std::string_view key);
 
-  const char* next = nullptr;
-  if (first.current_location().get(next) != simdjson::SUCCESS) return;
-  const size_t left = text.data() + text.size() - next;
-  simdjson::ondemand::document_stream rest = parser.iterate_many(next, left, left + kPadding);
-  for (simdjson::ondemand::document_reference document : rest) visit_root(document);
-  if (rest.truncated_bytes() != 0) throw simdjson::simdjson_error(simdjson::INCOMPLETE_ARRAY_OR_OBJECT);
-} catch (const simdjson::simdjson_error& error) {
-  switch (error.error()) {
-    case simdjson::MEMALLOC: throw std::bad_alloc();
-    case simdjson::UTF8_ERROR: fail("the text is not UTF-8");
-    case simdjson::INCORRECT_TYPE:
-    case simdjson::NO_SUCH_FIELD: fail("the JSON is damaged, or is not laid out as {} writes it", format);
-    default: fail("the JSON is cut off or damaged");
-  }
-}
+// Calls visit(object) for each top-level object: one, several in a row, those of an array, or of its arrays.
+void for_each_document(const Piece& piece, Workspace& workspace, std::string_view format,
+                       FunctionRef<void(JsonObject)> visit);
+
+// Long files are cut without being parsed: before the last document that starts a line,
+std::optional<Cut> cut_between_documents(std::string_view text);
+
+// or, in text that begins with the tokens `start`, before the last `item` of that list.
+using Tokens = std::initializer_list<std::string_view>;
+std::optional<Cut> cut_list(std::string_view text, Tokens start, Tokens item, std::string_view closer,
+                            std::string_view opener);
 
 }  // namespace tailgrad

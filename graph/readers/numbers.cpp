@@ -31,6 +31,7 @@ bool take(std::string_view& text, std::string_view prefix) {
 bool is_blank(std::string_view text) {
   static constexpr std::array<std::string_view, 10> kWords = {"",     "-",    "nan",  "na",   "n/a",
                                                               "#n/a", "<na>", "null", "none", "\\n"};
+  if (text == "undefined") return true;
   if (text.size() > 4 || (!text.empty() && text[0] >= '0' && text[0] <= '9')) return false;
   std::string lower(text);
   for (char& letter : lower) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
@@ -63,6 +64,31 @@ std::optional<double> parse_number(std::string_view text, char decimal_mark) {
   }
   if (take(text, {&decimal_mark, 1})) plain += '.';
   return parse_plain(plain += text);
+}
+
+Quantity split_unit(std::string_view text) {
+  using Scale = std::pair<std::string_view, double>;
+  constexpr Scale kPrefixes[] = {{"", 1},      {"n", 1e-9},    {"µ", 1e-6},    {"μ", 1e-6},    {"u", 1e-6},
+                                 {"m", 1e-3},  {"k", 1e3},     {"K", 1e3},     {"M", 1e6},     {"G", 1e9},
+                                 {"T", 1e12},  {"Ki", 0x1p10}, {"Mi", 0x1p20}, {"Gi", 0x1p30}, {"Ti", 0x1p40},
+                                 {"Mil", 1e6}, {"Bil", 1e9},   {"Tri", 1e12}};
+  constexpr Scale kUnits[] = {{"", 1},        {"B", 1},        {"b", 1},       {"Hz", 1},
+                              {"cores", 1},   {"s", 1},        {"min", 60},    {"mins", 60},
+                              {"hour", 3600}, {"hours", 3600}, {"day", 86400}, {"days", 86400}};
+  constexpr std::string_view kCounted[] = {"B/s", "b/s", "req/s", "ops/s", "io/s",
+                                           "p/s", "c/s", "rd/s",  "wr/s"};
+  const size_t end = text.find_last_of("0123456789") + 1;
+  if (end == 0 || end == text.size()) return {text};
+  for (const auto& [prefix, factor] : kPrefixes) {
+    std::string_view unit = text.substr(end);
+    take(unit, " ");
+    if (!take(unit, prefix)) continue;
+    take(unit, " ");
+    const Scale* known = std::ranges::find(kUnits, unit, &Scale::first);
+    if (known != std::end(kUnits)) return {text.substr(0, end), factor * known->second};
+    if (std::ranges::count(kCounted, unit) > 0) return {text.substr(0, end), factor};
+  }
+  return {text};
 }
 
 }  // namespace tailgrad

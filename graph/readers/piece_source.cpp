@@ -29,9 +29,9 @@ bool is_named_as_data(std::string_view name) {
 
 }  // namespace
 
-PieceSource::PieceSource(const std::string& path, bool named, Content wanted,
+PieceSource::PieceSource(const std::string& path, bool named, Content wanted, const ColumnNames& columns,
                          std::atomic<int64_t>& bytes_read)
-    : unpacker_(path, bytes_read), named_(named), wanted_(wanted) {}
+    : unpacker_(path, bytes_read), named_(named), wanted_(wanted), columns_(columns) {}
 
 void PieceSource::fill(PieceBuffer& buffer, size_t size) {
   if (buffer.bytes.size() < size + kSlack) buffer.bytes.resize(size + kSlack);
@@ -52,7 +52,7 @@ bool PieceSource::start_file(PieceBuffer& buffer) {
 
   const bool named = named_ && !unpacker_.in_archive();
   CsvHeader header;
-  format_ = recognise(start, header);
+  format_ = recognise(start, columns_, header);
   if (format_ == nullptr) {
     if (named || is_named_as_data(name())) {
       require(start.find_first_not_of(" \t\r\n") != std::string_view::npos, "the file is empty");
@@ -65,12 +65,9 @@ bool PieceSource::start_file(PieceBuffer& buffer) {
     return false;
   }
   if (format_->content != wanted_) {
-    require(!named, "this file holds {}, not {}", name_of(format_->content), name_of(wanted_));
+    require(!named, "this file holds {}, not {}{}", name_of(format_->content), name_of(wanted_),
+            format_->is_header != nullptr ? ", unless --columns says otherwise" : "");
     return false;
-  }
-  if (format_->read == nullptr) {
-    fail("this looks like {}, which tailgrad does not read: it reads {}", format_->name,
-         readable_formats(wanted_));
   }
   header_.reset();
   if (format_->is_header != nullptr) {

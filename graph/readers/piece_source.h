@@ -26,7 +26,8 @@ class PieceSource {
  public:
   // A file that was named by itself must hold what is wanted. One found in a folder or archive may be passed
   // over.
-  PieceSource(const std::string& path, bool named, Content wanted, std::atomic<int64_t>& bytes_read);
+  PieceSource(const std::string& path, bool named, Content wanted, const ColumnNames& columns,
+              std::atomic<int64_t>& bytes_read);
 
   // Returns false after the last piece.
   bool next(PieceBuffer& buffer);
@@ -43,6 +44,7 @@ class PieceSource {
   Unpacker unpacker_;
   bool named_;
   Content wanted_;
+  const ColumnNames& columns_;
   const Format* format_ = nullptr;
   std::shared_ptr<const CsvHeader> header_;
   std::string carried_;  // What followed the last cut.

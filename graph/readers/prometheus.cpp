@@ -54,7 +54,7 @@ class PrometheusReader {
     }
     if (samples.empty()) return;
     seen_ += std::ssize(samples);
-    if (const auto key = series_key(labels, piece_.file, workspace_.traced_services)) {
+    if (const auto key = series_key(labels, piece_.file, *workspace_.services)) {
       auto& all = workspace_.metrics[*key];
       all.insert(all.end(), samples.begin(), samples.end());
     }
@@ -74,6 +74,12 @@ int64_t read_prometheus(const Piece& piece, Workspace& workspace) {
   PrometheusReader reader(piece, workspace);
   for_each_document(piece, workspace, "Prometheus", [&](JsonObject object) { reader.read(object, 0); });
   return reader.seen();
+}
+
+std::optional<Cut> cut_prometheus(const Piece& piece) {
+  if (const auto cut = cut_between_documents(piece.text)) return cut;
+  return cut_list(piece.text, {"{", "\"status\"", ":", "\"success\"", ",", "\"data\"", ":", "{"},
+                  {"{", "\"metric\"", ":", "{"}, "]}}", R"({"status":"success","data":{"result":[)");
 }
 
 }  // namespace tailgrad

@@ -5,6 +5,7 @@
 #include <zlib.h>
 
 #include <algorithm>
+#include <array>
 #include <exception>
 #include <filesystem>
 #include <utility>
@@ -17,6 +18,7 @@ namespace tailgrad {
 // A sequence of byte streams: the one in a file or under a compressor, or the many in an archive.
 class Unpacker::Layer {
  public:
+  explicit Layer(Tally& tally) : tally(tally) {}
   virtual ~Layer() = default;
 
   // Moves to the next stream, and reads enough of it to tell how it is packed.
@@ -24,15 +26,14 @@ class Unpacker::Layer {
     if (!open_next()) return false;
     head_.resize(kHeadBytes);
     size_t size = 0;
-    while (const size_t count = size < kHeadBytes ? produce(&head_[size], kHeadBytes - size) : 0)
-      size += count;
+    while (const size_t count = size < kHeadBytes ? take(&head_[size], kHeadBytes - size) : 0) size += count;
     head_.resize(size);
     head_taken_ = 0;
     return true;
   }
 
   size_t read(char* into, size_t capacity) {
-    if (head_taken_ == head_.size()) return head_.size() < kHeadBytes ? 0 : produce(into, capacity);
+    if (head_taken_ == head_.size()) return head_.size() < kHeadBytes ? 0 : take(into, capacity);
     const size_t count = head_.copy(into, capacity, head_taken_);
     head_taken_ += count;
     return count;
@@ -42,13 +43,26 @@ class Unpacker::Layer {
   // Empty outside archives.
   const std::string& member() const { return member_; }
 
+  Tally& tally;
+
  protected:
   virtual bool open_next() { return !std::exchange(opened_, true); }
   virtual size_t produce(char* into, size_t capacity) = 0;
 
+  size_t take(char* into, size_t capacity) {
+    const size_t count = produce(into, capacity);
+    tally.unpacked += static_cast<int64_t>(count);
+    require(tally.unpacked <= (kFreeMiB << 20) + kMaxRatio * tally.packed,
+            "it unpacks to over {} MiB and over {} times its size: if that is right, unpack it first",
+            kFreeMiB, kMaxRatio);
+    return count;
+  }
+
   std::string member_;
 
  private:
+  static constexpr int64_t kFreeMiB = 128;
+  static constexpr int64_t kMaxRatio = 1000;
   static constexpr size_t kHeadBytes = 512;
 
   std::string head_;
@@ -66,12 +80,13 @@ constexpr size_t kBlockBytes = 1 << 17;
 
 class DiskLayer : public Layer {
  public:
-  DiskLayer(const std::string& path, std::atomic<int64_t>& bytes_read)
-      : file_(path), bytes_read_(bytes_read) {}
+  DiskLayer(const std::string& path, Unpacker::Tally& tally, std::atomic<int64_t>& bytes_read)
+      : Layer(tally), file_(path), bytes_read_(bytes_read) {}
 
  private:
   size_t produce(char* into, size_t capacity) override {
     const size_t count = file_.read(into, capacity);
+    tally.packed += static_cast<int64_t>(count);
     bytes_read_ += static_cast<int64_t>(count);
     return count;
   }
@@ -83,7 +98,7 @@ class DiskLayer : public Layer {
 // On zlib, because libarchive does not check gzip's CRC.
 class GzipLayer : public Layer {
  public:
-  explicit GzipLayer(Layer& source) : source_(source), block_(kBlockBytes) {
+  explicit GzipLayer(Layer& source) : Layer(source.tally), source_(source), block_(kBlockBytes) {
     if (inflateInit2(&stream_, MAX_WBITS + 16) != Z_OK) throw std::bad_alloc();
   }
   ~GzipLayer() override { inflateEnd(&stream_); }
@@ -123,7 +138,7 @@ class ArchiveLayer : public Layer {
  public:
   using Enable = int (*)(archive*);
 
-  ArchiveLayer(Layer& source, Enable enable) : source_(source), block_(kBlockBytes) {
+  ArchiveLayer(Layer& source, Enable enable) : Layer(source.tally), source_(source), block_(kBlockBytes) {
     enable(archive_.get());
     archive_read_support_format_raw(archive_.get());
     archive_read_support_format_empty(archive_.get());
@@ -149,8 +164,17 @@ class ArchiveLayer : public Layer {
     fail("the packed data is damaged or cut off ({})", cause != nullptr ? cause : "it ends early");
   }
 
+  // libarchive would unpack what is left of a zip's member to skip it, uncounted.
+  void finish_member() {
+    if (archive_format(archive_.get()) != ARCHIVE_FORMAT_ZIP) return;
+    std::array<char, 1 << 14> skipped;
+    while (take(skipped.data(), skipped.size()) > 0) {
+    }
+  }
+
   bool open_next() override {
     for (archive_entry* entry = nullptr;;) {
+      finish_member();
       const int status = archive_read_next_header(archive_.get(), &entry);
       if (status == ARCHIVE_EOF) break;
       if (status != ARCHIVE_WARN) check(status);  // A warning here is about the name's character set.
@@ -223,7 +247,7 @@ bool is_hidden(std::string_view name) {
 }
 
 Unpacker::Unpacker(const std::string& path, std::atomic<int64_t>& bytes_read) : path_(path), name_(path) {
-  layers_.push_back(std::make_unique<DiskLayer>(path, bytes_read));
+  layers_.push_back(std::make_unique<DiskLayer>(path, tally_, bytes_read));
 }
 
 Unpacker::~Unpacker() = default;

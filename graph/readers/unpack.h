@@ -17,6 +17,12 @@ class Unpacker {
  public:
   class Layer;
 
+  // All that the layers have taken from the disk, and given out.
+  struct Tally {
+    int64_t packed = 0;
+    int64_t unpacked = 0;
+  };
+
   // Adds the bytes that it takes from the disk to `bytes_read`.
   Unpacker(const std::string& path, std::atomic<int64_t>& bytes_read);
   ~Unpacker();
@@ -32,6 +38,7 @@ class Unpacker {
  private:
   std::string path_;
   std::string name_;
+  Tally tally_;
   std::vector<std::unique_ptr<Layer>> layers_;
 };
 

@@ -47,6 +47,36 @@ TEST(Inspect, EveryCaseGivesItsFigures) {
   }
 }
 
+// The counts were taken with Python's csv and json modules.
+TEST(Inspect, OtherPeoplesExportsGiveTheirCounts) {
+  const char* data = std::getenv("TAILGRAD_DATA");
+  if (data == nullptr) GTEST_SKIP() << "TAILGRAD_DATA does not name the folder of the public data sets";
+  const std::string folder = std::string(data) + "/formats/";
+  using Counts = std::vector<std::tuple<std::string, int, int>>;
+  for (const auto& [name, traces, spans] : Counts{{"jaeger-ui-download.json.zst", 20, 660},
+                                                  {"otlp-documents.json.zst", 168, 1066},
+                                                  {"tempo.json", 1, 8},
+                                                  {"zipkin", 5, 982},
+                                                  {"nezha-spans.csv.zst", 47, 2901},
+                                                  {"alibaba-2021-calls.csv.gz", 16, 847},
+                                                  {"alibaba-2022-calls.csv.gz", 186, 820}}) {
+    const json result = inspect({folder + name});
+    EXPECT_EQ(result["traces"], traces) << name;
+    EXPECT_EQ(result["spans"], spans) << name;
+  }
+  for (const auto& [name, series, readings] : Counts{{"alibaba-2021-resources.csv.zst", 804, 1670},
+                                                     {"cadvisor-cpu.json.zst", 17, 968},
+                                                     {"grafana-formatted.csv", 5, 305},
+                                                     {"grafana-raw.csv", 5, 3200},
+                                                     {"nezha-metrics.csv.zst", 19, 17398}}) {
+    const json listed = inspect({"--metrics", folder + name})["metrics"];
+    int total = 0;
+    for (const json& one : listed) total += one["readings"].get<int>();
+    EXPECT_EQ(listed.size(), series) << name;
+    EXPECT_EQ(total, readings) << name;
+  }
+}
+
 TEST(Inspect, ThePublicSetsGiveTheirCounts) {
   const char* data = std::getenv("TAILGRAD_DATA");
   if (data == nullptr) GTEST_SKIP() << "TAILGRAD_DATA does not name the folder of the public data sets";

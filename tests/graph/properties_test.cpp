@@ -5,6 +5,7 @@
 
 #include "graph/graphs.h"
 #include "tests/graph/fixtures.h"
+#include "tests/graph/writers.h"
 
 namespace tailgrad {
 namespace {
@@ -79,6 +80,29 @@ RC_GTEST_PROP(AnyTwoCallTrees, ShareAVariantExactlyWhenTheirGraphsAreEqual, (uin
   };
   const bool shared = assemble({trace, changed}).catalog.pert_variants.size() == 1;
   RC_ASSERT(shared == (named_tree(trace) == named_tree(changed)));
+}
+
+RC_GTEST_PROP(AnyTraces, GiveTheSameGraphsAndLatenciesInEveryFormat, (uint64_t seed)) {
+  std::vector<WrittenSpan> spans;
+  for (int trace = 1; trace <= 2; ++trace) {
+    const size_t root = spans.size();
+    for (const TestSpan& span : any_trace()) {
+      const int parent = span.parent.empty() ? 0 : 1 + std::stoi(span.parent);
+      spans.push_back({trace, 1 + std::stoi(span.id), parent, "s" + span.service, "op", span.start_us,
+                       span.end_us - span.start_us, span.detached && parent != 0,
+                       parent == 0 ? "0" : spans[root + parent - 1].rpc_id + '.' + span.id});
+    }
+  }
+  const Traces expected = traces_in(kWriters[0].write(spans));
+  RC_ASSERT(expected.spans == std::ssize(spans));
+  Random random(seed);
+  random.shuffle(spans);
+  // Files cost time, so each run tries a few of the formats.
+  for (int tried = 0; tried < 3; ++tried) {
+    const Writer& writer = kWriters[random.below(std::size(kWriters))];
+    RC_LOG() << writer.name << '\n';
+    RC_ASSERT(traces_in(writer.write(spans)) == expected);
+  }
 }
 
 }  // namespace

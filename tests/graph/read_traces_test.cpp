@@ -133,7 +133,7 @@ TEST(Jaeger, ErrorsGiveTheCause) {
               HasSubstr("trace not found"));
   EXPECT_THAT(error_in(replaced(jaeger_trace(), "\"duration\"", "\"other\"")), HasSubstr("no duration"));
   EXPECT_THAT(error_in(replaced(jaeger_trace(), "\"p2\":", "\"p3\":")), HasSubstr("the process 'p2'"));
-  EXPECT_THAT(error_in(R"({"resourceSpans":[]})"), HasSubstr("looks like OTLP"));
+  EXPECT_THAT(error_in(R"({"resourceSpans":[]})"), HasSubstr("holds no traces"));
 }
 
 TEST(Pieces, LongFilesGiveTheSameOnAnyNumberOfThreads) {

@@ -103,5 +103,13 @@ TEST(Unpack, NestingIsLimited) {
   EXPECT_THAT(error_of([&] { traces_in(packed); }), HasSubstr("more than 8 times"));
 }
 
+TEST(SlowUnpack, ASmallFileThatUnpacksWithoutEndIsRefused) {
+  const std::string empty_rows = compress(ARCHIVE_FILTER_ZSTD, std::string(1 << 24, '\n'));
+  std::string endless = compress(ARCHIVE_FILTER_ZSTD, csv(0, 1));
+  for (int copy = 0; copy < 10'000; ++copy) endless += empty_rows;
+  EXPECT_THAT(error_of([&] { traces_in(compress(ARCHIVE_FILTER_ZSTD, endless)); }),
+              HasSubstr("1000 times its size"));
+}
+
 }  // namespace
 }  // namespace tailgrad
