@@ -68,21 +68,11 @@ Batch::Graphs graphs_of(const Shard& shard, const Dataset& data, const Topology&
   return graphs;
 }
 
-std::vector<float> column_of(const Shard& shard, const Dataset& data, float Dataset::Row::*field) {
-  std::vector<float> values;
-  for (const Part& part : shard) {
-    for (const int32_t request : part.requests) values.push_back(data.rows()[request].*field);
-  }
-  return values;
-}
-
 }  // namespace
 
 void add_part(Shard& shard, Part part) {
   if (shard.empty() || shard.back().key != part.key) return shard.push_back(std::move(part));
-  Part& same = shard.back();
-  same.requests.insert(same.requests.end(), part.requests.begin(), part.requests.end());
-  same.history_rows.insert(same.history_rows.end(), part.history_rows.begin(), part.history_rows.end());
+  std::ranges::copy(part.requests, std::back_inserter(shard.back().requests));
 }
 
 std::vector<Shard> shard_parts(std::vector<Part> parts, std::span<const Topology> topologies, Device device) {
@@ -109,18 +99,23 @@ Batch::Batch(const Shard& shard, const Dataset& data, std::span<const Topology> 
   std::vector<int32_t> api_rows;
   std::vector<int32_t> part_sizes;
   std::vector<int32_t> history_rows;
+  std::vector<float> times;
+  std::vector<float> latencies;
   for (const Part& part : shard) {
     api_rows.push_back(embedding_row(part.api < schema.api_count() ? part.api : kUnknown));
     part_sizes.push_back(static_cast<int32_t>(part.requests.size()));
-    history_rows.insert(history_rows.end(), part.history_rows.begin(), part.history_rows.end());
+    for (const auto [request, blind] : part.requests) {
+      const Dataset::Row& row = data.rows()[request];
+      history_rows.push_back(blind ? static_cast<int32_t>(data.rows().size()) : request);
+      times.push_back(row.hours);
+      latencies.push_back(blind ? row.blind_target : row.target);
+    }
   }
   apis = Index(api_rows, schema.api_count() + 1, options.device);
   parts = Segments(part_sizes, options.device);
   history = gather(data.history(), Index(history_rows, data.history().shape()[0], options.device));
-  if (schema.uses_time) {
-    hours = Tensor::from(column_of(shard, data, &Dataset::Row::hours), {parts.rows()}, options);
-  }
-  targets = Tensor::from(column_of(shard, data, &Dataset::Row::target), {parts.rows(), 1}, options);
+  if (schema.uses_time) hours = Tensor::from(times, {parts.rows()}, options);
+  targets = Tensor::from(latencies, {parts.rows(), 1}, options);
 }
 
 }  // namespace tailgrad::pert

@@ -8,12 +8,16 @@ namespace tailgrad::pert {
 
 // Some of a group's requests, with every random choice about them made. The group is encoded once for all.
 struct Part {
+  struct Member {
+    int32_t request;
+    bool blind = false;  // Its history is hidden.
+  };
+
   int32_t api = 0;
   int32_t snapshot = 0;
   uint64_t key = 0;               // Of its dropout masks.
   std::vector<Mixture> mixtures;  // One a topology.
-  std::vector<int32_t> requests;
-  std::vector<int32_t> history_rows;  // Each request's own, or the one that has no history.
+  std::vector<Member> requests;
 };
 
 // Parts that go through the network together.

@@ -44,11 +44,13 @@ Dataset::Dataset(const Timeline& timeline, const Metrics& metrics, const Schema&
   for (size_t place = 0; place < requests.size(); ++place) {
     const Observation& request = requests[place];
     const Scale scale = log_latency_ ? features.scales[place] : raw_scale;
+    const Scale blind_scale = log_latency_ ? schema.api_or_all(request.api).log_latency : raw_scale;
     const double latency = log_latency_ ? log_latency(request.latency_us) : request.latency_ms();
     rows_.push_back({.api = std::min(request.api, schema.api_count()),
                      .snapshot = kNoMetrics,
                      .hours = hours_of(request.start_us, schema),
                      .target = static_cast<float>(scale.standard(latency)),
+                     .blind_target = static_cast<float>(blind_scale.standard(latency)),
                      .stale = features.stale[place],
                      .scale = scale});
   }

@@ -22,8 +22,9 @@ class Dataset {
   struct Row {
     int32_t api;
     int32_t snapshot;
-    float hours;   // The t of Eq. 8.
-    float target;  // The latency, as the network should predict it.
+    float hours;         // The t of Eq. 8.
+    float target;        // The latency, as the network should predict it.
+    float blind_target;  // The same, where training hides the history.
     bool stale;
     Scale scale;  // From the latency, or its logarithm, to the target.
   };

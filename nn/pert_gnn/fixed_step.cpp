@@ -50,13 +50,8 @@ Shard as_one_shard(const Step& step) {
 Shard with_a_part_a_request(const Shard& shard) {
   Shard parts;
   for (const Part& part : shard) {
-    for (size_t place = 0; place < part.requests.size(); ++place) {
-      parts.push_back({part.api,
-                       part.snapshot,
-                       part.key,
-                       part.mixtures,
-                       {part.requests[place]},
-                       {part.history_rows[place]}});
+    for (const Part::Member member : part.requests) {
+      parts.push_back({part.api, part.snapshot, part.key, part.mixtures, {member}});
     }
   }
   return parts;

@@ -12,13 +12,15 @@ namespace tailgrad::pert {
 namespace {
 
 // The LSTM reads the longest first, so that it ends on the freshest.
-constexpr std::array kScaleSizes = {kLongestMemory, 128, 32, 8, 2};
+constexpr std::array kScaleSizes = {256, 64, 16, 4, 1};
+constexpr size_t kLevelWindow = 2;
+// In spreads: how far recent latency may be from an API's median before its scale follows.
+constexpr double kLeash = 2;
 constexpr std::array kScaleLevels = {0.1, 0.5, 0.8, 0.95};
 constexpr int64_t kStreamInputs = std::ssize(kScaleLevels) + 2;  // And the age, and how full it is.
 constexpr int64_t kWindowInputs = 5;
-constexpr int64_t kAlwaysFreshUs = 60 * kMicrosPerSecond;
 // In spreads. One wild request should not throw the next predictions off.
-constexpr double kFarthest = 12;
+constexpr double kFarthest = 6;
 
 void describe(const RecentValues::Window& window, const Scale& scale, int64_t now_us, float* out) {
   if (window.sorted.empty()) return;
@@ -29,6 +31,20 @@ void describe(const RecentValues::Window& window, const Scale& scale, int64_t no
   const double age_s = static_cast<double>(now_us - window.oldest_us) / kMicrosPerSecond;
   *out++ = static_cast<float>(std::log(age_s + 0.01) / 4);
   *out = static_cast<float>(window.sorted.size()) / static_cast<float>(window.size);
+}
+
+// A network cannot be trusted far from its training data, so when an API's latency moves away, its scale is
+// dragged along. An unknown API's is wherever its requests have been.
+Scale scale_now(int32_t api, const RecentValues& own, const Schema& schema) {
+  Scale scale = schema.api_or_all(api).log_latency;
+  if (own.empty()) return scale;
+  const RecentValues::Window& recent = own.windows()[kLevelWindow];
+  const bool known = api < schema.api_count();
+  if (known && recent.sorted.size() < recent.size) return scale;
+  const double level = recent.quantile(0.5);
+  const double leash = known ? kLeash * scale.spread : 0;
+  scale.centre = std::clamp(scale.centre, level - leash, level + leash);
+  return scale;
 }
 
 int64_t window_us(const Settings& settings) { return std::llround(settings.window_s * kMicrosPerSecond); }
@@ -81,17 +97,19 @@ HistoryFeatures history_features(const Timeline& timeline, const Schema& schema,
 
   const auto finished = [&](int64_t /*place*/, const Observation& one) {
     const double value = log_latency(one.latency_us);
-    by_api[one.api].add(one.end_us(), value);
-    if (one.api < schema.api_count()) all.add(one.end_us(), schema.apis[one.api].log_latency.standard(value));
+    RecentValues& own = by_api[one.api];
+    if (one.api < schema.api_count()) all.add(one.end_us(), scale_now(one.api, own, schema).standard(value));
+    own.add(one.end_us(), value);
     newest_us = one.end_us();
   };
   const auto started = [&](int64_t place, const Observation& request) {
     const RecentValues& own = by_api[request.api];
-    Scale& scale = features.scales.emplace_back(schema.api_or_all(request.api).log_latency);
-    if (request.api >= schema.api_count() && !own.empty()) scale.centre = own.windows()[0].quantile(0.5);
-    const int64_t fresh_us = std::max(kAlwaysFreshUs, 2 * schema.longest_silence_us);
-    features.stale.push_back(!newest_us || request.start_us - *newest_us > fresh_us);
-    if (features.stale.back()) return;
+    const bool stale = !newest_us || request.start_us - *newest_us > schema.fresh_us;
+    const Scale scale =
+        stale ? schema.api_or_all(request.api).log_latency : scale_now(request.api, own, schema);
+    features.stale.push_back(stale);
+    features.scales.push_back(scale);
+    if (stale) return;
     float* row = &features.rows[place * width];
     if (time_windows) return time_windows->describe(request, row);
     for (size_t step = 0; step < kScaleSizes.size(); ++step, row += 2 * kStreamInputs) {

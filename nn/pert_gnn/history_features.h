@@ -21,9 +21,9 @@ HistoryShape history_shape(const Settings& settings);
 struct HistoryFeatures {
   // A row for each request, and a last row of zeros, which stands for no history at all.
   std::vector<float> rows;
-  // Of each request's log latency: its API's, or for an unknown API what its requests have shown so far.
+  // Of each request's log latency: its API's, moved if recent requests were far from that.
   std::vector<Scale> scales;
-  // Whether nothing had finished for longer than the model has ever seen. Its row is then zero.
+  // Whether nothing had finished for longer than Schema::fresh_us. Its row is then zero.
   std::vector<bool> stale;
 };
 

@@ -26,7 +26,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Scale, centre, spread)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Schema::Api, requests, log_latency, quantiles_ms, span, pert)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Schema::MeasuredService, service, scales)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Schema, apis, all, features, measured, uses_time, first_us, last_us,
-                                   longest_silence_us)
+                                   fresh_us)
 
 namespace {
 
@@ -70,7 +70,7 @@ void check(const Schema& schema, const Settings& settings) {
     require(scales.size() == schema.features.size(), "a service has the wrong number of metrics");
   }
   require(schema.first_us <= schema.last_us, "it ends before it starts");
-  for (const int64_t time_us : {schema.first_us, schema.last_us, schema.longest_silence_us}) {
+  for (const int64_t time_us : {schema.first_us, schema.last_us, schema.fresh_us}) {
     require(is_time(static_cast<double>(time_us)), "a time is out of range");
   }
 }

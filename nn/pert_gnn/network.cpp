@@ -1,5 +1,6 @@
 #include "nn/pert_gnn/network.h"
 
+#include <cmath>
 #include <numbers>
 #include <numeric>
 
@@ -24,6 +25,15 @@ Time2Vec daily_time2vec(const Parameters& parameters, const Schema& schema, int6
   Time2Vec layer(parameters, width);
   layer.frequencies.assign(Tensor::from(frequencies, {width}));
   return layer;
+}
+
+// Starts near the quantiles of a logistic distribution with the targets' mean deviation, which is 1. That
+// saves the first epochs, and leaves less noise for training to undo.
+void start_at_usual_quantiles(const Linear& last, std::span<const double> levels) {
+  std::vector<double> quantiles;
+  for (const double level : levels) quantiles.push_back(std::log(level / (1 - level)) / std::log(4));
+  last.weight.assign(last.weight * 0.1);
+  last.bias.assign(Tensor::from(quantiles, last.bias.shape()));
 }
 
 }  // namespace
@@ -72,6 +82,7 @@ Network::Network(const Schema& schema, const Settings& settings, TensorOptions o
   for (const auto& [kind, weight] : graph_kinds(settings)) {
     encoders_.emplace_back(parameters_ / name(kind), schema, settings);
   }
+  if (settings.log_latency) start_at_usual_quantiles(head_.layers.back(), settings.quantiles);
   if (schema.uses_time) time_ = daily_time2vec(parameters_ / "time", schema, settings.width);
   if (settings.history == HistoryKind::kScales) {
     shortcut_.emplace(parameters_ / "shortcut", history_shape(settings).size(), levels_.size(),

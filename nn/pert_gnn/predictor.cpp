@@ -12,16 +12,13 @@ constexpr size_t kLargestPart = 512;
 std::vector<Part> parts_of(const std::vector<Group>& groups, std::span<const Topology> topologies) {
   std::vector<Part> parts;
   for (const Group& group : groups) {
-    for (size_t first = 0; first < group.requests.size(); first += kLargestPart) {
-      const auto requests =
-          std::span(group.requests).subspan(first, std::min(kLargestPart, group.requests.size() - first));
-      Part part{.api = group.api,
-                .snapshot = group.snapshot,
-                .key = parts.size(),
-                .requests = {requests.begin(), requests.end()},
-                .history_rows = {requests.begin(), requests.end()}};
-      for (const Topology& topology : topologies) part.mixtures.push_back(topology.mixtures[group.api]);
-      parts.push_back(std::move(part));
+    for (size_t place = 0; place < group.requests.size(); ++place) {
+      if (place % kLargestPart == 0) {
+        parts.push_back({.api = group.api, .snapshot = group.snapshot, .key = parts.size()});
+        for (const Topology& topology : topologies)
+          parts.back().mixtures.push_back(topology.mixtures[group.api]);
+      }
+      parts.back().requests.push_back({group.requests[place]});
     }
   }
   return parts;
@@ -46,7 +43,7 @@ std::vector<float> Predictor::outputs(const Dataset& data, Range range) {
             "the model's predictions are not finite");
     auto next = values.begin();
     for (const Part& part : shard) {
-      for (const int32_t request : part.requests) {
+      for (const auto [request, blind] : part.requests) {
         std::copy_n(next, count, &outputs[(request - range.begin) * count]);
         next += count;
       }

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "graph/history.h"
+#include "graph/span_table.h"
 #include "graph/times.h"
 
 namespace tailgrad::pert {
@@ -15,6 +16,7 @@ constexpr double kSpreadPriorRequests = 20;
 constexpr double kSmallestLogSpread = 0.01;
 // A series that barely moves should not have its noise blown up.
 constexpr double kSmallestRelativeSpread = 0.05;
+constexpr int64_t kAlwaysFreshUs = 60 * kMicrosPerSecond;
 
 // The spread is the summed distance from the median, for the caller to divide.
 Schema::Api summarize(std::vector<double> latencies_us, const Settings& settings) {
@@ -47,6 +49,14 @@ void learn_latencies(Schema& schema, std::span<const Request> requests, const Se
                        (static_cast<double>(api.requests) + kSpreadPriorRequests);
     api.log_latency.spread = std::max(own, kSmallestLogSpread);
   }
+}
+
+int64_t unusual_silence_us(std::span<const Request> requests) {
+  std::vector<double> gaps_us = {0};
+  for (size_t next = 1; next < requests.size(); ++next) {
+    gaps_us.push_back(static_cast<double>(requests[next].start_us - requests[next - 1].start_us));
+  }
+  return std::clamp<int64_t>(std::llround(4 * quantile(gaps_us, 0.99)), kAlwaysFreshUs, kMaxTimeUs);
 }
 
 // Gives the root's graph to an API whose every trace is too large.
@@ -137,10 +147,7 @@ Schema learn_schema(const Traces& traces, size_t count, const Metrics& metrics, 
                 .last_us = requests.back().start_us};
   const double days = static_cast<double>(schema.last_us - schema.first_us) / kMicrosPerDay;
   schema.uses_time = days >= settings.time_needs_days;
-  for (size_t next = 1; next < count; ++next) {
-    schema.longest_silence_us =
-        std::max(schema.longest_silence_us, requests[next].start_us - requests[next - 1].start_us);
-  }
+  schema.fresh_us = unusual_silence_us(requests);
   learn_latencies(schema, requests, settings);
   learn_mixtures(schema, requests, settings);
   for (const std::string& feature : metrics.features()) {

@@ -49,7 +49,7 @@ struct Schema {
   bool uses_time = false;
   int64_t first_us = 0;  // The starts of the first and the last request.
   int64_t last_us = 0;
-  int64_t longest_silence_us = 0;  // Between two requests' starts.
+  int64_t fresh_us = 0;  // History is stale once nothing has finished for this long.
 
   int32_t api_count() const { return static_cast<int32_t>(apis.size()); }
   // APIs past the known ones get `all`.

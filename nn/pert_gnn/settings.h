@@ -49,7 +49,7 @@ struct Settings {
   int batch_size = 256;
   int group_share = 16;  // A group's requests are dealt out to steps this many at a time.
   double learning_rate = 3e-3;
-  double weight_decay = 0.1;
+  double weight_decay = 0.3;
   double average_epochs = 2;  // The model is a running mean of the weights over about this long.
   double dropout = 0;
   // How often training hides a request's history, a group's metrics, and which API a group is.

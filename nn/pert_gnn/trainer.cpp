@@ -73,15 +73,14 @@ Part Trainer::part_of(const Share& share, uint64_t step_key) const {
   Part part{.api = chance(settings_.api_dropout, mix_keys(key, kHideApi)) ? schema_.api_count() : group.api,
             .snapshot = chance(settings_.metric_dropout, mix_keys(key, kHideMetrics)) ? Dataset::kNoMetrics
                                                                                       : group.snapshot,
-            .key = key,
-            .requests = {group.requests.begin() + share.begin, group.requests.begin() + share.end}};
+            .key = key};
   for (const Topology& topology : topologies_) {
     part.mixtures.push_back(topology.sample(part.api, mix_keys(key, kVariants, topology.kind)));
   }
-  const auto no_history = static_cast<int32_t>(data_.rows().size());
-  for (const int32_t request : part.requests) {
-    const bool hidden = chance(settings_.history_dropout, mix_keys(key, kHideHistory, request));
-    part.history_rows.push_back(hidden ? no_history : request);
+  for (int32_t place = share.begin; place < share.end; ++place) {
+    const int32_t request = group.requests[place];
+    part.requests.push_back(
+        {request, chance(settings_.history_dropout, mix_keys(key, kHideHistory, request))});
   }
   return part;
 }

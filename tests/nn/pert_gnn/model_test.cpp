@@ -238,6 +238,19 @@ TEST(Model, AnUnseenApiGetsItsOwnLevelAndTheRefitLearnsIt) {
   EXPECT_NEAR(outlook.apis[1].quantiles_ms[0], 300, 60);
 }
 
+TEST(Model, FollowsALevelThatTrainingNeverSaw) {
+  std::vector<TestTrace> spans;
+  Random random(6);
+  for (int64_t number = 1; number <= 1000; ++number) {
+    const auto latency_us =
+        std::llround((number > 850 ? 200'000 : 10'000) * std::exp(0.05 * random.normal()));
+    spans.push_back({{"1", "", "shop", number * kSecond, number * kSecond + latency_us}});
+  }
+  const std::vector<double> predictions = train(assemble(spans), {}, small()).test.predictions_ms;
+  EXPECT_NEAR(predictions[3 * 40], 10, 1);
+  EXPECT_NEAR(predictions[3 * 70], 200, 20);
+}
+
 TEST(Model, TrainsOnTheFewestTracesEvenIfAllAreAlike) {
   const Traces traces = assemble(std::vector(kFewestTraces, TestTrace{{"1", "", "shop", 5, 5}}));
   for (const Settings& settings : {Settings(), paper_settings()}) {
