@@ -68,17 +68,17 @@ TEST(Step, AllocatesNothingOnceWarmAndLowersItsLoss) {
   const double first = take();
   take();
   const size_t allocations = memory_use(Device::cpu).allocations;
-  for (int more = 0; more < 8; ++more) take();
+  for (int more = 0; more < 50; ++more) take();
   EXPECT_LT(take(), 0.8 * first);
   EXPECT_EQ(memory_use(Device::cpu).allocations, allocations);
   set_thread_count(0);
 }
 
-void write_case(const std::filesystem::path& folder, Settings settings, const Metrics& metrics) {
+void write_case(const std::filesystem::path& folder, Settings settings, const Metrics& metrics, DType dtype) {
   // A few steps first, so that no weight is still 0 or 1. The model is then the last step's weights.
   settings.dropout = 0;
   settings.average_epochs = 0;
-  FixedStep step(simulated().traces, metrics, settings);
+  FixedStep step(simulated().traces, metrics, settings, {dtype});
   for (int taken = 0; taken < 3; ++taken) {
     step.backward();
     step.update();
@@ -86,7 +86,7 @@ void write_case(const std::filesystem::path& folder, Settings settings, const Me
   const PlainBatch batch = step.plain_batch();
   TensorFile file{batch.values};
   for (const auto& [name, ids] : batch.ids) {
-    file.tensors[name] =
+    file.tensors["ids/" + name] =
         Tensor::from(std::vector<double>(ids.begin(), ids.end()), {std::ssize(ids)}, {DType::float64});
   }
   file.tensors["result/predictions"] = step.predictions();
@@ -101,10 +101,14 @@ TEST(SlowTwin, PyTorchLoadsTheModelAndAgreesOnOutputsAndGradients) {
     GTEST_SKIP() << "TAILGRAD_PYTHON does not name a Python that has tests/twin/requirements.txt";
   }
   const ScratchFolder folder;
-  write_case(folder / "default", {}, simulated().metrics);
-  write_case(folder / "default-sat", with({}, Encoder::kSat, 0.3), {});
-  write_case(folder / "paper", paper_settings(), simulated().metrics);
-  write_case(folder / "paper-edge", with(paper_settings(), Encoder::kEdge, 0.5), simulated().metrics);
+  for (const DType dtype : {DType::float32, DType::float64}) {
+    const std::string prefix = folder / name(dtype);
+    write_case(prefix + "-default", {}, simulated().metrics, dtype);
+    write_case(prefix + "-default-sat", with({}, Encoder::kSat, 0.3), {}, dtype);
+    write_case(prefix + "-paper", paper_settings(), simulated().metrics, dtype);
+    write_case(prefix + "-paper-edge", with(paper_settings(), Encoder::kEdge, 0.5), simulated().metrics,
+               dtype);
+  }
   ::setenv("TWIN_SCRIPT", TAILGRAD_TWIN, 1);
   ::setenv("TWIN_CASES", folder.path().c_str(), 1);
   // NOLINTNEXTLINE(bugprone-command-processor): the command is fixed, and its paths go through the
