@@ -7,6 +7,7 @@ namespace tailgrad::pert {
 Settings paper_settings() {
   return {.encoder = Encoder::kSat,
           .heads = 4,
+          .layers = 2,
           .walk_steps = 8,
           .history = HistoryKind::kWindows,
           .time_needs_days = 0,

@@ -26,7 +26,7 @@ struct Settings {
   double alpha = 0;  // Eq. 7: 1 is span graphs alone, and 0 is PERT graphs alone.
   int width = 32;
   int heads = 2;
-  int layers = 2;
+  int layers = 1;
   int hops = 2;        // The k of Eq. 12-13.
   int walk_steps = 0;  // The width of the random-walk encoding.
 
@@ -45,7 +45,7 @@ struct Settings {
 
   uint64_t seed = 0;
   int epochs = 50;  // At most.
-  int patience = 8;
+  int patience = 6;
   int batch_size = 256;
   int group_share = 16;  // A group's requests are dealt out to steps this many at a time.
   double learning_rate = 3e-3;
