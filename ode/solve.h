@@ -16,7 +16,7 @@ class Dynamics {
   using Function = std::function<Tensor(double t, const Tensor& y, Inputs inputs)>;
 
   template <std::invocable<double, const Tensor&> Plain>
-  Dynamics(Plain f) : function_([f](double t, const Tensor& y, Inputs) { return f(t, y); }) {}
+  Dynamics(Plain f) : function_([f = std::move(f)](double t, const Tensor& y, Inputs) { return f(t, y); }) {}
   // Checkpoints run f again on another tape. So with them, f may capture parameters and constants, but must
   // be handed the results of earlier ops as `inputs`. What it refers to must live until the backward pass.
   Dynamics(Function f, std::vector<Tensor> inputs) : function_(std::move(f)), inputs_(std::move(inputs)) {}

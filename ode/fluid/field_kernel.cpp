@@ -113,7 +113,9 @@ const double* served_jobs(const FieldKernel& kernel, const Saved& saved, Scratch
   for (int64_t at = 0; at < kernel.rows * phases; at += phases) {
     for (const auto& queue : kernel.pattern->queues) {
       const double g = *share++;
-      for (int32_t i = queue.begin; i < queue.end; ++i) theta[at + i] = kernel.x[at + i] * g;
+      each(queue.end - queue.begin,
+           [g, x = kernel.x + at + queue.begin, out = theta + at + queue.begin](int64_t i, auto piece)
+               TAILGRAD_INLINE { piece.store(piece.load(x + i) * piece.splat(g), out + i); });
     }
   }
   return theta;
@@ -206,7 +208,9 @@ void fluid_backward(const FieldKernel& kernel, const Saved& saved, const double*
       for (int32_t i = queue.begin; i < queue.end; ++i) by_share += out[at + i] * kernel.x[at + i];
       const double common = by_share * saved.slopes[number];
       const double share = saved.shares[number++];
-      for (int32_t i = queue.begin; i < queue.end; ++i) out[at + i] = out[at + i] * share + common;
+      each(queue.end - queue.begin, [=, dx = out + at + queue.begin](int64_t i, auto piece) TAILGRAD_INLINE {
+        piece.store(MulAdd(piece.load(dx + i), piece.splat(share), piece.splat(common)), dx + i);
+      });
     }
   }
 }

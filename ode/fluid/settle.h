@@ -14,7 +14,7 @@ struct Patience {
   double horizon;    // In paced time.
 };
 inline constexpr Patience kForTraining{1e-3, 1000};
-inline constexpr Patience kForAnswers{1e-7, 1e5};
+inline constexpr Patience kForAnswers{1e-7, 2e4};
 
 // Solves from x = 0 until the state stops changing. `paced` must let no phase empty faster than at a rate of
 // about 1, so that steps of a known size are stable.

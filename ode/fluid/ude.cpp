@@ -118,6 +118,27 @@ Field Ude::field(const Settings& settings) const {
   return field;
 }
 
+// A busy queue serves each job at about the share g = (1 - u^z)^(1/z), for its utilisation u. That is known
+// beforehand unless a network adds flows.
+Tensor Ude::paces(const Settings& settings) const {
+  if (variant_ != Variant::fluid && variant_ != Variant::fluid_speed) return space_.leave_rates;
+  const std::vector<double> rates = settings.rate.to_vector<double>();
+  const std::vector<double> shares = settings.shares.to_vector<double>();
+  const int64_t width = settings.shares.shape()[1];
+  std::vector<double> slowdowns;
+  for (int64_t row = 0; row < settings.rows(); ++row) {
+    const std::vector<double> used =
+        utilisations({rates[row], {shares.begin() + row * width, shares.begin() + (row + 1) * width}});
+    for (size_t queue = 0; queue < used.size(); ++queue) {
+      const double z = network_.queues[queue].smoothing;
+      slowdowns.push_back(used[queue] < 1 ? std::pow(1 - std::pow(used[queue], z), 1 / z) : 1);
+    }
+  }
+  const Tensor by_queue =
+      Tensor::from(slowdowns, {settings.rows(), std::ssize(network_.queues)}, settings.rate.options());
+  return pick_columns(by_queue, space_.queue_of) * space_.leave_rates;
+}
+
 // Dividing each phase's equation by its own rate keeps the steady state. It takes away the stiffness, and
 // with it most of the steps.
 SteadyState Ude::steady_state(const Settings& settings, const Patience& patience) const {
@@ -127,7 +148,7 @@ SteadyState Ude::steady_state(const Settings& settings, const Patience& patience
     return state_after(dynamics_of(space_, paced), shape, space_.device(),
                        kLatenciesToSettle * mean_latency_);
 
-  const Tensor& rates = space_.leave_rates;
+  const Tensor rates = paces(settings);
   paced.rates = {paced.rates.entries / pick_columns(rates, space_.targets), paced.rates.inflow / rates};
   if (!paced.network.empty()) {
     Layer& last = paced.network.back();

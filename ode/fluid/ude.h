@@ -40,6 +40,7 @@ class Ude {
   Tensor in_phases(const Tensor& outputs) const;
 
  private:
+  Tensor paces(const Settings& settings) const;
   Tensor class_speeds(const Settings& settings) const;
 
   Network network_;
