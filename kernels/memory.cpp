@@ -1,5 +1,7 @@
 #include "kernels/memory.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -15,13 +17,22 @@
 namespace tailgrad {
 namespace {
 
-constexpr std::align_val_t kAlignment{64};
+constexpr size_t kHugePage = size_t{2} << 20;
 std::atomic<bool> checked = false;
 
 // Four sizes for each power of two, so that batches of similar sizes reuse each other's blocks.
 size_t size_class(size_t bytes) {
   const size_t step = std::max<size_t>(std::bit_floor(bytes) / 4, 256);
   return std::max((bytes + step - 1) / step * step, step);
+}
+
+std::align_val_t alignment_for(size_t size) { return std::align_val_t{size >= kHugePage ? kHugePage : 64}; }
+
+// With small pages, a pass over large tensors spends much of its time translating addresses.
+void* allocate_on_host(size_t size) {
+  void* block = ::operator new(size, alignment_for(size), std::nothrow);
+  if (block != nullptr && size >= kHugePage) madvise(block, size, MADV_HUGEPAGE);
+  return block;
 }
 
 class Pool {
@@ -69,7 +80,7 @@ class Pool {
 
   std::byte* request(size_t size) const {
     return static_cast<std::byte*>(device_ == Device::cuda ? cuda::allocate(size)
-                                                           : ::operator new(size, kAlignment, std::nothrow));
+                                                           : allocate_on_host(size));
   }
 
   void release(std::byte* block, size_t size) {
@@ -77,7 +88,7 @@ class Pool {
     if (device_ == Device::cuda) {
       cuda::release(block);
     } else {
-      ::operator delete(block, kAlignment);
+      ::operator delete(block, alignment_for(size));
     }
   }
 
