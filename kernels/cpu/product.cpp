@@ -65,14 +65,13 @@ HWY_NOINLINE void multiply_tiles(const Product<T>& panel, int64_t first_row, int
       tile.each([&](auto& sum, int, int vector) TAILGRAD_INLINE { sum += load_piece(panel.bias, vector); });
     }
     if (panel.relu) tile.each([](auto& sum, int, int) TAILGRAD_INLINE { sum = relu(sum); });
-    const bool whole = last.count == kLanes<T>;
-    tile.each([&](auto& sum, int row, int vector) TAILGRAD_INLINE {
-      if (vector + 1 < kVectors || whole) {
-        store(sum, out + row * out_stride + vector * kLanes<T>);
-      } else {
-        last.store(sum, out + row * out_stride + kLast);
-      }
-    });
+    const auto store_tile = [&](const auto& last_piece) TAILGRAD_INLINE {
+      tile.each([&](auto& sum, int row, int vector) TAILGRAD_INLINE {
+        if (vector + 1 < kVectors) return store(sum, out + row * out_stride + vector * kLanes<T>);
+        last_piece.store(sum, out + row * out_stride + kLast);
+      });
+    };
+    last.count == kLanes<T> ? store_tile(Whole<Tag<T>>()) : store_tile(last);
   }
 }
 
@@ -90,17 +89,33 @@ HWY_INLINE void multiply_panel(const Product<T>& panel) {
   if (left % 2 == 1) multiply_tiles<T, 1, kVectors>(panel, panel.rows - 1, 1);
 }
 
-// Each round moves the even lanes into the upper rows and the odd lanes into the lower rows.
+// Shuffles are cheap only within 128 bits, so a transpose works on squares of that size, several abreast.
 template <class T>
-HWY_INLINE void transpose(Vectors<T, kLanes<T>>& square) {
-  constexpr int kHalf = kLanes<T> / 2;
+using Block = hn::Full128<T>;
+template <class T>
+constexpr int kBlockLanes = 16 / sizeof(T);
+
+// The vector whose block number i is block_at(first + i).
+template <class D, class BlockAt>
+HWY_INLINE hn::Vec<D> join_blocks(D d, int first, const BlockAt& block_at) {
+  constexpr int kBlocks = MaxLanes(D()) / kBlockLanes<hn::TFromD<D>>;
+  if constexpr (kBlocks == 1) {
+    return block_at(first);
+  } else {
+    const hn::Half<D> half;
+    return Combine(d, join_blocks(half, first + kBlocks / 2, block_at), join_blocks(half, first, block_at));
+  }
+}
+
+template <class T>
+HWY_INLINE void transpose_blocks(Vectors<T, kBlockLanes<T>>& squares) {
   const Tag<T> d;
   TAILGRAD_UNROLL
-  for (int round = 1; round < kLanes<T>; round *= 2) {
-    square = square.make([&](int i) TAILGRAD_INLINE {
-      const Vector<T> low = square.at[2 * (i % kHalf)];
-      const Vector<T> high = square.at[2 * (i % kHalf) + 1];
-      return i < kHalf ? ConcatEven(d, high, low) : ConcatOdd(d, high, low);
+  for (int round = 1; round < kBlockLanes<T>; round *= 2) {
+    squares = squares.make([&](int i) TAILGRAD_INLINE {
+      const Vector<T> upper = squares.at[i / 2];
+      const Vector<T> lower = squares.at[i / 2 + kBlockLanes<T> / 2];
+      return i % 2 == 0 ? InterleaveLower(d, upper, lower) : InterleaveUpper(d, upper, lower);
     });
   }
 }
@@ -117,18 +132,20 @@ HWY_INLINE void read_matrix(int64_t rows, int64_t columns, Strided<T> from, cons
     return;
   }
   for_vectors<T>(0, columns, [&](int64_t column, auto across) TAILGRAD_INLINE {
-    for (int64_t row = 0; row < rows; row += kLanes<T>) {
-      const Partial<Tag<T>> down(std::min(rows - row, kLanes<T>));
+    for_vectors<T, Block<T>>(0, rows, [&](int64_t row, auto down) TAILGRAD_INLINE {
       const T* corner = from.data + column * from.column_stride + row;
-      auto square = Vectors<T, kLanes<T>>::make([&](int i) TAILGRAD_INLINE {
-        return i < across.count ? down.load(corner + i * from.column_stride) : splat<T>(0);
+      auto squares = Vectors<T, kBlockLanes<T>>::make([&](int i) TAILGRAD_INLINE {
+        return join_blocks(Tag<T>(), 0, [&](int block) TAILGRAD_INLINE {
+          const int lane = block * kBlockLanes<T> + i;
+          return lane < across.count ? down.load(corner + lane * from.column_stride) : down.splat(0);
+        });
       });
-      transpose<T>(square);
+      transpose_blocks<T>(squares);
       TAILGRAD_UNROLL
-      for (int i = 0; i < kLanes<T>; ++i) {
-        if (i < down.count) write(across, square.at[i], row + i, column);
+      for (int i = 0; i < kBlockLanes<T>; ++i) {
+        if (i < down.count) write(across, squares.at[i], row + i, column);
       }
-    }
+    });
   });
 }
 
@@ -136,6 +153,8 @@ HWY_INLINE void read_matrix(int64_t rows, int64_t columns, Strided<T> from, cons
 
 template <class T>
 void multiply(const Product<T>& product) {
+  if (product.columns == 0) return;
+  if (product.columns <= kPanelWidth<T>) return multiply_panel(product);
   Product<T> panel = product;
   for (int64_t column = 0; column < product.columns; column += kPanelWidth<T>) {
     panel.columns = std::min(product.columns - column, kPanelWidth<T>);

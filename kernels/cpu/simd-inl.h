@@ -83,6 +83,27 @@ struct Whole {
   }
 };
 
+// Stores the first `count` lanes in halves, quarters and so on. AVX2's masked store is several times slower
+// on AMD's processors.
+template <class D>
+HWY_INLINE void store_first(D d, hn::Vec<D> vector, int64_t count, hn::TFromD<D>* to) {
+  constexpr int64_t kHalf = MaxLanes(D()) / 2;
+  if constexpr (kHalf == 0) {
+    if (count > 0) StoreU(vector, d, to);
+  } else {
+    const hn::Half<D> half;
+    auto rest = LowerHalf(half, vector);
+    if (count >= kHalf) {
+      StoreU(rest, half, to);
+      if (count == kHalf) return;
+      rest = UpperHalf(half, vector);
+      to += kHalf;
+      count -= kHalf;
+    }
+    store_first(half, rest, count, to);
+  }
+}
+
 // The first `count` lanes, of which there is at least one. It loads zeros into the others.
 template <class D>
 struct Partial : Whole<D> {
@@ -93,37 +114,36 @@ struct Partial : Whole<D> {
 
   HWY_INLINE V padded(V vector, T other = 0) const { return IfThenElse(mask, vector, Set(D(), other)); }
 
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
   HWY_INLINE V load(const T* from) const {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
     show_to_sanitizer(from);
     return MaskedLoad(mask, D(), from);
-  }
-  HWY_INLINE void store(V vector, T* to) const {
-    show_to_sanitizer(to);
-    BlendedStore(vector, mask, D(), to);
-  }
-  // AddressSanitizer does not see masked instructions.
-  HWY_INLINE void show_to_sanitizer([[maybe_unused]] const volatile T* values) const {
-#if HWY_IS_ASAN
-    [[maybe_unused]] const T ends[] = {values[0], values[count - 1]};
-#endif
-  }
 #else
-  HWY_INLINE V load(const T* from) const {
     V vector = Zero(D());
     TAILGRAD_UNROLL
     for (int lane = 0; lane < Whole<D>::count; ++lane) {
       if (lane < count) vector = InsertLane(vector, lane, from[lane]);
     }
     return vector;
-  }
-  HWY_INLINE void store(V vector, T* to) const {
-    TAILGRAD_UNROLL
-    for (int lane = 0; lane < Whole<D>::count; ++lane) {
-      if (lane < count) to[lane] = ExtractLane(vector, lane);
-    }
-  }
 #endif
+  }
+
+  HWY_INLINE void store(V vector, T* to) const {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+    show_to_sanitizer(to);
+    BlendedStore(vector, mask, D(), to);
+#else
+    if (count == Whole<D>::count) return StoreU(vector, D(), to);
+    store_first(D(), vector, count, to);
+#endif
+  }
+
+  // AddressSanitizer does not see masked instructions.
+  HWY_INLINE void show_to_sanitizer([[maybe_unused]] const volatile T* values) const {
+#if HWY_IS_ASAN
+    [[maybe_unused]] const T ends[] = {values[0], values[count - 1]};
+#endif
+  }
 
   hn::Mask<D> mask;
   int64_t count;
