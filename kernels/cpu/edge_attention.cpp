@@ -34,16 +34,15 @@ class HeadLayout {
     }
   }
 
-  // Each column's value, from one value for each head. It reads up to a vector past those.
-  template <class Piece>
-  HWY_INLINE auto spread(const T* by_head, int64_t column, const Piece& piece) const {
-    const Spread* spreads = spreads_ + static_cast<uint64_t>(column) / kLanes<T>;
-    if (head_width % kLanes<T> == 0) {
-      return piece.make([&](int i) TAILGRAD_INLINE { return splat(by_head[spreads[i].first_head]); });
-    }
-    return piece.make([&](int i) TAILGRAD_INLINE {
-      return TableLookupLanes(load(by_head + spreads[i].first_head), spreads[i].lanes);
-    });
+  bool has_whole_vectors() const { return head_width % kLanes<T> == 0; }
+
+  // The vectors from `column` on, made of one value for each head. It reads up to a vector past those.
+  template <bool kWholeVectors>
+  HWY_INLINE auto spread(const T* by_head, int64_t column) const {
+    return [by_head, spreads = spreads_ + static_cast<uint64_t>(column) / kLanes<T>](int i) TAILGRAD_INLINE {
+      const T* first = by_head + spreads[i].first_head;
+      return kWholeVectors ? splat(*first) : TableLookupLanes(load(first), spreads[i].lanes);
+    };
   }
 
   int64_t heads, head_width, width;
@@ -74,6 +73,7 @@ T* edge_dots(const HeadLayout<T> layout, const Csr& csr, const Window window, co
   const int64_t group = tiles ? head_width : kLanes<T>;
   T* dots = take_by_head<T>(scratch, window.edges, heads);
   T* products = scratch.take<T>(kBatch * heads * group + 2 * kLanes<T>);
+  const Partial<Tag<T>> start((head_width - 1) % kLanes<T> + 1);  // whole vectors make up the rest of a head
   const int32_t* columns = csr.columns + window.first;
   const bool fetches = fetches_ahead(csr, layout.width);
 
@@ -96,8 +96,11 @@ T* edge_dots(const HeadLayout<T> layout, const Csr& csr, const Window window, co
         });
         continue;
       }
-      for (int64_t head = 0; head < heads; ++head) {
-        store(dot_lanes(a + head * head_width, b + head * head_width, head_width), out + head * group);
+      for (int64_t head = 0; head < heads; ++head, a += head_width, b += head_width) {
+        Vector<T> sum = start.load(a) * start.load(b);
+        for (int64_t i = start.count; i < head_width; i += kLanes<T>)
+          sum = MulAdd(load(a + i), load(b + i), sum);
+        store(sum, out + head * group);
       }
     }
     sum_groups(products, count * heads, group);
@@ -107,22 +110,39 @@ T* edge_dots(const HeadLayout<T> layout, const Csr& csr, const Window window, co
   return dots;
 }
 
-// Row r of `out` gets the sum over its edges of x[column], each head scaled by weights_at(position)[head].
-template <class T, class Weights>
+// One value for each head of each edge. They lie by edge id or, without `ids`, by position from `first`.
+template <class T>
+struct EdgeValues {
+  const T* values;
+  int64_t stride;
+  const int32_t* ids = nullptr;
+  int64_t first = 0;
+
+  HWY_INLINE const T* at(int64_t position) const {
+    return values + (ids != nullptr ? ids[position] : position - first) * stride;
+  }
+};
+
+// Row r of `out` gets the sum over its edges of x[column], each head scaled by its weight.
+template <class T>
 void sum_by_head(const HeadLayout<T>& layout, const Csr& csr, int64_t begin, int64_t end, const T* x,
-                 const Weights& weights_at, Output<T> out) {
-  sum_rows<T>({csr, layout.width, x, out}, begin, end,
-              [=](int64_t, int64_t position, int64_t column, auto piece)
-                  TAILGRAD_INLINE { return layout.spread(weights_at(position), column, piece); });
+                 const EdgeValues<T>& weights, Output<T> out) {
+  const auto sum = [&](auto whole_vectors) {
+    const auto weight = [=, last = int64_t{csr.edges} - 1](int64_t, int64_t position, int64_t column,
+                                                           auto fetches) TAILGRAD_INLINE {
+      if (fetches && weights.ids != nullptr) fetch(weights.at(std::min(position + kAhead, last)), 0);
+      return layout.template spread<decltype(whole_vectors)::value>(weights.at(position), column);
+    };
+    sum_rows<T>({csr, layout.width, x, out}, begin, end, weight);
+  };
+  layout.has_whole_vectors() ? sum(std::true_type()) : sum(std::false_type());
 }
 
 template <class T>
 void sum_window(const HeadLayout<T>& layout, const Csr& csr, const Window& window, const T* x,
                 const T* weights, Output<T> out) {
-  const auto weights_at = [weights, first = window.first, heads = layout.heads](int64_t position) {
-    return weights + (position - first) * heads;
-  };
-  sum_by_head(layout, csr, window.first_row, window.first_row + window.rows, x, weights_at, out);
+  sum_by_head(layout, csr, window.first_row, window.first_row + window.rows, x,
+              {.values = weights, .stride = layout.heads, .first = window.first}, out);
 }
 
 // The attention weights [edges, heads] of a window.
@@ -212,9 +232,7 @@ void attend_backward(const EdgeAttentionBackward<T>& kernel) {
   });
 
   const auto kept_from = [&](const T* values) {
-    return [values, ids = kernel.transposed.edge_ids, stride = 2 * layout.heads](int64_t position) {
-      return values + ids[position] * stride;
-    };
+    return EdgeValues<T>{values, 2 * layout.heads, kernel.transposed.edge_ids};
   };
   for_row_shares(kernel.transposed, 2 * layout.width + 8, [&](int64_t begin, int64_t end) {
     const AttentionGradients<T>& gradients = kernel.gradients;

@@ -23,8 +23,8 @@ void add_messages(const Aggregate<T>& forward, const RowSums<T>& sums, bool tran
   const int32_t* offsets = forward.csr.offsets;
   const auto sum_with = [&](auto weight) {
     for_row_shares(sums.csr, sums.width + 4, [&](int64_t begin, int64_t end) {
-      sum_rows(sums, begin, end, [=](int64_t row, int64_t position, int64_t, auto piece) TAILGRAD_INLINE {
-        return piece.splat(weight(row, position));
+      sum_rows(sums, begin, end, [=](int64_t row, int64_t position, int64_t, auto) TAILGRAD_INLINE {
+        return [value = weight(row, position)](int) TAILGRAD_INLINE { return splat(value); };
       });
     });
   };

@@ -89,12 +89,6 @@ HWY_INLINE void multiply_panel(const Product<T>& panel) {
   if (left % 2 == 1) multiply_tiles<T, 1, kVectors>(panel, panel.rows - 1, 1);
 }
 
-// Shuffles are cheap only within 128 bits, so a transpose works on squares of that size, several abreast.
-template <class T>
-using Block = hn::Full128<T>;
-template <class T>
-constexpr int kBlockLanes = 16 / sizeof(T);
-
 // The vector whose block number i is block_at(first + i).
 template <class D, class BlockAt>
 HWY_INLINE hn::Vec<D> join_blocks(D d, int first, const BlockAt& block_at) {
@@ -107,6 +101,7 @@ HWY_INLINE hn::Vec<D> join_blocks(D d, int first, const BlockAt& block_at) {
   }
 }
 
+// Transposes the square that each block of these vectors forms.
 template <class T>
 HWY_INLINE void transpose_blocks(Vectors<T, kBlockLanes<T>>& squares) {
   const Tag<T> d;

@@ -221,6 +221,9 @@ HWY_INLINE void for_vectors(int64_t begin, int64_t end, const Body& body) {
 template <class T, class Body>
 HWY_INLINE void for_strips(int64_t width, const Body& body) {
   int64_t column = 0;
+  if constexpr (sizeof(Vector<T>) == 32) {  // to cover 256 bytes at once, as four of AVX-512's do
+    for (; column + 8 * kLanes<T> <= width; column += 8 * kLanes<T>) body(column, Strip<T, 8>());
+  }
   for (; column + 4 * kLanes<T> <= width; column += 4 * kLanes<T>) body(column, Strip<T, 4>());
   if (column == width) return;
   if (column + 2 * kLanes<T> <= width) {
@@ -272,11 +275,47 @@ HWY_INLINE Vector<T> dot_lanes(const T* a, const T* b, int64_t width) {
       width, [=](int64_t i, auto piece) TAILGRAD_INLINE { return piece.load(a + i) * piece.load(b + i); });
 }
 
+// Shuffles are cheap only within blocks of 128 bits.
+template <class T>
+using Block = hn::Full128<T>;
+template <class T>
+constexpr int kBlockLanes = 16 / sizeof(T);
+
+template <class D>
+HWY_INLINE auto sum_of_blocks(D /*d*/, hn::Vec<D> vector) {
+  if constexpr (MaxLanes(D()) == kBlockLanes<hn::TFromD<D>>) {
+    return vector;
+  } else {
+    const hn::Half<D> half;
+    return sum_of_blocks(half, LowerHalf(half, vector) + UpperHalf(half, vector));
+  }
+}
+
+// The sums of the lanes of kBlockLanes vectors that lie one after another.
+template <class T>
+HWY_INLINE auto sums_of_vectors(const T* values) {
+  const Tag<T> d;
+  const auto at = [=](int i) TAILGRAD_INLINE { return load(values + i * kLanes<T>); };
+  const auto fold = [=](auto a, auto b)
+                        TAILGRAD_INLINE { return InterleaveLower(d, a, b) + InterleaveUpper(d, a, b); };
+  if constexpr (kBlockLanes<T> == 2) {
+    return sum_of_blocks(d, fold(at(0), at(1)));
+  } else {
+    return sum_of_blocks(d, fold(fold(at(0), at(2)), fold(at(1), at(3))));
+  }
+}
+
 // Replaces the first `count` values by the sums of `count` consecutive groups, whose size is a power of two.
-// Many sums share each shuffle. `values` needs room for two more vectors.
+// Many sums share each shuffle. `values` needs room for a multiple of four groups, and two more vectors.
 template <class T>
 HWY_INLINE void sum_groups(T* values, int64_t count, int64_t group) {
   const Tag<T> d;
+  if (group == kLanes<T>) {
+    for (int64_t i = 0; i < count; i += kBlockLanes<T>) {
+      StoreU(sums_of_vectors(values + i * kLanes<T>), Block<T>(), values + i);
+    }
+    return;
+  }
   for (group /= 2; group > 0; group /= 2) {
     for (int64_t i = 0; i < count * group; i += kLanes<T>) {
       const Vector<T> low = load(values + 2 * i);
