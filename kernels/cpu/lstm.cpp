@@ -80,11 +80,12 @@ void run_block(const LstmSequence<T>& lstm, const Layout<T> layout, Panels<T> we
     copy_matrix<T>(rows, lstm.inputs, {x, lstm.steps * lstm.inputs}, {now.joined + layout.hidden},
                    layout.joined_stride);
     for (int64_t row = 0; row < rows; ++row) now.joined[row * layout.joined_stride + layout.joined - 1] = 1;
+    const int64_t zeros = step == 0 ? layout.hidden : 0;
     multiply<T>({rows,
                  4 * padded,
-                 layout.joined,
-                 {now.joined, layout.joined_stride},
-                 weights,
+                 layout.joined - zeros,
+                 {now.joined + zeros, layout.joined_stride},
+                 {weights.data + zeros * weights.row_stride, weights.row_stride, weights.panel_stride},
                  {now.gates},
                  4 * padded});
 
@@ -132,12 +133,20 @@ void run_block_backward(const LstmSequenceBackward<T>& kernel, const Layout<T> l
   Scratch scratch(Device::cpu);
   T* dstates = scratch.take<T>(rows * padded);
   T* dcells = scratch.take<T>(rows * padded);
-  T* dgates = scratch.take<T>(rows * 4 * padded);
+  // A few rows make too short a sum for the weights' gradient, so several steps' rows wait here for one
+  // product.
+  const int64_t steps_held = divide_up(kBlockRows, rows);
+  const int64_t dgate_stride = 4 * padded + kCacheLine / sizeof(T);  // spreads a column over the cache's sets
+  T* held_dgates = scratch.take<T>(steps_held * rows * dgate_stride);
+  T* held_joined = scratch.take<T>(steps_held * rows * layout.joined_stride);
   copy_padded<T>(rows, layout.hidden, {kernel.dy + first * layout.hidden, layout.hidden}, dstates, padded);
   std::fill_n(dcells, rows * padded, T{0});
 
   for (int64_t step = lstm.steps - 1; step >= 0; --step) {
     const Step<T> now = layout.step_in(lstm.saved, lstm.batch, step, first);
+    const int64_t steps_done = lstm.steps - 1 - step;
+    const int64_t rows_held = steps_done % steps_held * rows;
+    T* dgates = held_dgates + rows_held * dgate_stride;
     const T* cells_before =
         step > 0 ? layout.step_in(lstm.saved, lstm.batch, step - 1, first).cells : nullptr;
     for (int64_t row = 0; row < rows; ++row) {
@@ -147,24 +156,26 @@ void run_block_backward(const LstmSequenceBackward<T>& kernel, const Layout<T> l
         const Vector<T> cell_before = step > 0 ? load(cells_before + at) : splat<T>(0);
         Vector<T> dcell = load(dcells + at);
         layout.store_gates(lstm_cell_back(gates, cell_before, load(dstates + at), dcell),
-                           dgates + row * 4 * padded + i);
+                           dgates + row * dgate_stride + i);
         store(dcell, dcells + at);
       }
     }
 
-    const Strided<T> by_row{dgates, 4 * padded};
+    const Strided<T> by_row{dgates, dgate_stride};
     if (step > 0) multiply<T>({rows, layout.hidden, 4 * padded, by_row, weights.hidden, {dstates}, padded});
     if (kernel.dx.data != nullptr) {
       const Output<T> dx{kernel.dx.data + (first * lstm.steps + step) * lstm.inputs, kernel.dx.accumulate};
       multiply<T>({rows, lstm.inputs, 4 * padded, by_row, weights.input, dx, lstm.steps * lstm.inputs});
     }
-    if (dweights != nullptr) {
+    if (dweights == nullptr) continue;
+    std::copy_n(now.joined, rows * layout.joined_stride, held_joined + rows_held * layout.joined_stride);
+    if (step == 0 || (steps_done + 1) % steps_held == 0) {
       multiply<T>({layout.joined,
                    4 * padded,
-                   rows,
-                   {now.joined, 1, layout.joined_stride},
-                   {dgates, 4 * padded},
-                   {dweights, step + 1 < lstm.steps},
+                   rows_held + rows,
+                   {held_joined, 1, layout.joined_stride},
+                   {held_dgates, dgate_stride},
+                   {dweights, steps_done >= steps_held},
                    4 * padded});
     }
   }
