@@ -57,9 +57,10 @@ class Head {
     copy_matrix<T>(queries, width, {panel, 1, kQueries<T>}, rows_of(out, first), stride, scale);
   }
 
-  // block [count, lanes] = rows [count, width] times panel [width, lanes].
-  void to_block(Strided<T> rows, int64_t count, const T* panel, int64_t lanes, T* block) {
-    multiply<T>({count, lanes, width, rows, {panel, kQueries<T>}, {block}, kQueries<T>, &ahead_});
+  // block [count, lanes] = rows [count, width] times panel [width, lanes], plus each lane's `shift`.
+  void to_block(Strided<T> rows, int64_t count, const T* panel, int64_t lanes, T* block,
+                const T* shift = nullptr) {
+    multiply<T>({count, lanes, width, rows, {panel, kQueries<T>}, {block}, kQueries<T>, &ahead_, shift});
   }
 
   // panel [width, lanes] gets the transpose of rows [count, width] times block [count, lanes].
@@ -191,38 +192,41 @@ void attend_task_backward(const GraphAttentionBackward<T>& kernel, const Task& t
   T* dv = scratch.take<T>(task.nodes * padded_width);
   HWY_ALIGN T weights[kKeys * kQueries<T>];
   HWY_ALIGN T slopes[kKeys * kQueries<T>];
+  HWY_ALIGN T minus_largest[kQueries<T>];
+  HWY_ALIGN T minus_mean_slopes[kQueries<T>];
 
   for (int64_t first = task.begin; first < task.end; first += kQueries<T>) {
     const int64_t queries = std::min(task.end - first, kQueries<T>);
     const int64_t lanes = round_up(queries, kLanes<T>);
     head.read_panel(attention.q, first, queries, q, logit_scale(attention));
     head.read_panel(dy_matrix, first, queries, dy);
-    copy_padded(queries, head.width, head.rows_of(attention.q, first), q_rows, padded_width);
-    copy_padded(queries, head.width, head.rows_of(dy_matrix, first), dy_rows, padded_width);
 
     // The weighted mean of a query's slopes is out . dy. The panel for dq is still free to hold `out`.
+    // Dividing dy by the softmax's sum spares the division of every weight.
     head.read_panel(attention.out, first, queries, dq);
-    auto mean_slopes = Strip<T, kTileVectors>().splat(0);
-    for (int64_t lane = 0, i = 0; lane < lanes; lane += kLanes<T>, ++i) {
+    for_vectors<T>(0, queries, [&](int64_t lane, auto piece) TAILGRAD_INLINE {
+      scale_lanes(dy + lane, head.width, piece.load(head.inverse_sums + first + lane));
+      Vector<T> shift = splat<T>(0);
       for (int64_t at = lane; at < head.width * kQueries<T>; at += kQueries<T>) {
-        mean_slopes.at[i] = MulAdd(load(dq + at), load(dy + at), mean_slopes.at[i]);
+        shift = NegMulAdd(load(dq + at), load(dy + at), shift);
       }
-    }
+      store(shift, minus_mean_slopes + lane);
+      store(Neg(piece.load(head.largest + first + lane)), minus_largest + lane);
+    });
+    copy_padded(queries, head.width, head.rows_of(attention.q, first), q_rows, padded_width);
+    copy_padded<T>(queries, head.width, {dy, 1, kQueries<T>}, dy_rows, padded_width);
 
     for (int64_t key = 0; key < task.nodes; key += kKeys) {
       const int64_t keys = std::min(task.nodes - key, kKeys);
-      head.to_block(head.keys.from(key, 0), keys, q, lanes, weights);
-      head.to_block(head.values.from(key, 0), keys, dy, lanes, slopes);
-      for_vectors<T>(0, queries, [&](int64_t lane, auto piece) TAILGRAD_INLINE {
-        const Vector<T> largest = piece.load(head.largest + first + lane);
-        const Vector<T> inverse_sum = piece.load(head.inverse_sums + first + lane);
-        const Vector<T> mean_slope = mean_slopes.at[lane / kLanes<T>];
+      head.to_block(head.keys.from(key, 0), keys, q, lanes, weights, minus_largest);
+      head.to_block(head.values.from(key, 0), keys, dy, lanes, slopes, minus_mean_slopes);
+      for (int64_t lane = 0; lane < lanes; lane += kLanes<T>) {
         for (int64_t at = lane; at < keys * kQueries<T>; at += kQueries<T>) {
-          const Vector<T> weight = exp2_of_negative(load(weights + at) - largest) * inverse_sum;
+          const Vector<T> weight = exp2_of_negative(load(weights + at));
           store(weight, weights + at);
-          store(weight * (load(slopes + at) - mean_slope), slopes + at);
+          store(weight * load(slopes + at), slopes + at);
         }
-      });
+      }
       head.to_panel(head.keys.from(key, 0), keys, slopes, lanes, {dq, key > 0});
       const auto to_keys = [&](const T* block, const T* rows, T* sums) {
         multiply<T>({keys,

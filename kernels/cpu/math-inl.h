@@ -40,14 +40,14 @@ HWY_INLINE V at_most(double bound, V x) {
                       : IfThenElse(Gt(x, Constant(x, bound)), Constant(x, bound), x);
 }
 
-// (2^f - 1) / f for floats with |f| <= 1/2: a minimax polynomial, with a relative error of 1e-8.
+// (2^f - 1) / f for floats with |f| <= 1/2: a minimax polynomial, with a relative error of 1e-8. Its terms
+// are paired, since the loops that use it wait for chains of instructions and not for free multipliers.
 template <class V>
 HWY_INLINE V exp2_slope(V f) {
-  V sum = MulAdd(f, Constant(f, 0.000154035126), Constant(f, 0.00133907355));
-  sum = MulAdd(f, sum, Constant(f, 0.00961823749));
-  sum = MulAdd(f, sum, Constant(f, 0.0555035743));
-  sum = MulAdd(f, sum, Constant(f, 0.240226498));
-  return MulAdd(f, sum, Constant(f, 0.693147188));
+  const V low = MulAdd(f, Constant(f, 0.240226498), Constant(f, 0.693147188));
+  const V middle = MulAdd(f, Constant(f, 0.00961823749), Constant(f, 0.0555035743));
+  const V high = MulAdd(f, Constant(f, 0.000154035126), Constant(f, 0.00133907355));
+  return MulAdd(f * f, MulAdd(f * f, high, middle), low);
 }
 
 // Adding this to a float rounds it to a whole n, and leaves the exponent field of 2^n in the lowest bits.
