@@ -101,9 +101,8 @@ class Table:
     def finish(self) -> None:
         if self.ratios:
             mean = statistics.geometric_mean(self.ratios)
-            self.write(
-                f"\nGeometric mean of {len(self.ratios)} ratios: {mean:.2f}x. Lowest: {min(self.ratios):.2f}x.\n"
-            )
+            self.write(f"\nGeometric mean of {len(self.ratios)} ratios: {mean:.2f}x.")
+            self.write(f"Lowest: {min(self.ratios):.2f}x.\n")
         for op, formula in self.formulas.items():
             if formula:
                 self.write(f"- {op}: {formula}")

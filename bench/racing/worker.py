@@ -32,7 +32,7 @@ def serve(pipe: Connection, device: str, seconds: float, threads: int) -> None:
 
             peers = peers or Peers(device, seconds, threads)
             pipe.send((getattr(peers, method)(*arguments), None, True))
-        except Exception as error:  # noqa: BLE001 (whatever a peer raises goes into the table)
+        except Exception as error:  # whatever a peer raises goes into the table
             pipe.send((None, one_line(error), peers is None or peers.is_usable()))
 
 
