@@ -5,6 +5,7 @@
 // One file each. `common` has its values by the time that a command runs.
 namespace tailgrad {
 
+Command fetch_command(const CommonFlags& common);
 Command inspect_command(const CommonFlags& common);
 Command train_command(const CommonFlags& common);
 Command evaluate_command(const CommonFlags& common);

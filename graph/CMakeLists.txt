@@ -17,3 +17,5 @@ tailgrad_library(graph
 target_link_libraries(tailgrad_graph
   PUBLIC tailgrad::base
   PRIVATE date::date LibArchive::LibArchive nlohmann_json::nlohmann_json simdjson::simdjson ZLIB::ZLIB)
+
+add_subdirectory(fetch)

@@ -5,3 +5,9 @@ tailgrad_test(apps SOURCES fluid_test.cpp inspect_simulate_test.cpp latency_test
 target_compile_definitions(apps_test PRIVATE
   TAILGRAD_PROGRAM="$<TARGET_FILE:tailgrad>" TAILGRAD_TESTS_FOLDER="${PROJECT_SOURCE_DIR}/tests")
 add_dependencies(apps_test tailgrad)
+
+foreach(suite Mock RealServers)
+  add_test(NAME apps.Fetch.${suite} COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/fetch_test.py ${suite})
+  set_tests_properties(apps.Fetch.${suite} PROPERTIES
+    ENVIRONMENT TAILGRAD_PROGRAM=$<TARGET_FILE:tailgrad> SKIP_REGULAR_EXPRESSION "OK \\(skipped" TIMEOUT 60)
+endforeach()
