@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <CLI/CLI.hpp>
+#include <csignal>
 #include <cstdio>
 
 #include "apps/printing.h"
@@ -103,6 +104,10 @@ int run_command_line(const std::vector<Command>& commands, CommonFlags& common, 
   return kBadUsage;
 } catch (const UsageError& error) {
   return report(error.what(), kBadUsage);
+} catch (const Interrupted& stop) {
+  report(stop.what(), kFailed);
+  std::raise(stop.signal);
+  return kFailed;
 } catch (const std::bad_alloc&) {
   return report("out of memory", kFailed);
 } catch (const std::exception& error) {

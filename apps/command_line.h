@@ -16,6 +16,14 @@ class UsageError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// A command has wound up after a signal. The program then dies of it, as a shell's loop expects.
+class Interrupted : public std::runtime_error {
+ public:
+  Interrupted(int number, const std::string& message) : std::runtime_error(message), signal(number) {}
+
+  int signal;
+};
+
 struct Option {
   std::string names;  // "-o,--output", or "TRACES" for a positional argument.
   // The value that it has beforehand is the default. A bool is a switch, and numbers are a list with commas.

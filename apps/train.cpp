@@ -8,6 +8,7 @@
 #include "apps/latency.h"
 #include "apps/printing.h"
 #include "apps/progress.h"
+#include "apps/resume.h"
 #include "base/files.h"
 #include "graph/read.h"
 #include "graph/times.h"
@@ -27,6 +28,7 @@ struct TrainFlags {
   std::vector<double> quantiles = pert::Settings().quantiles;
   int epochs = pert::Settings().epochs;
   bool no_refit = false;
+  double checkpoint_s = 30;
 };
 
 pert::Settings settings_of(const TrainFlags& flags, uint64_t seed) {
@@ -48,12 +50,14 @@ pert::Settings settings_of(const TrainFlags& flags, uint64_t seed) {
 }
 
 pert::Training train_with_bar(const Traces& traces, const Metrics& metrics, const pert::Settings& settings,
-                              TensorOptions options) {
+                              TensorOptions options, Resumable& resumable) {
   ProgressBar bar("Training");
-  return pert::train(traces, metrics, settings, options, [&](const pert::Progress& now) {
-    if (bar.enabled())
-      bar.update(now.done, fmt::format("{}epoch {}", now.refitting ? "refit, " : "", now.epoch));
-  });
+  return pert::train(
+      traces, metrics, settings, options, resumable.checkpoint, [&](const pert::Progress& now) {
+        resumable.poll();
+        if (bar.enabled())
+          bar.update(now.done, fmt::format("{}epoch {}", now.refitting ? "refit, " : "", now.epoch));
+      });
 }
 
 double seconds_per_epoch(const pert::Training& training) {
@@ -108,7 +112,9 @@ void run_train(const TrainFlags& flags, const CommonFlags& common) {
   const TensorOptions options = take_device(common);
   warn_of_dropped(traces);
 
-  const pert::Training training = train_with_bar(traces, metrics, settings, options);
+  Resumable resumable(flags.output, pert::fingerprint_of(traces, metrics, settings),
+                      std::chrono::duration<double>(flags.checkpoint_s));
+  const pert::Training training = train_with_bar(traces, metrics, settings, options, resumable);
   if (!metrics.empty() && training.model.schema.features.empty()) {
     warn("the metrics start after the first 60% of the requests, so they are not used");
   }
@@ -116,6 +122,7 @@ void run_train(const TrainFlags& flags, const CommonFlags& common) {
   // The model goes last, so that a run which fails leaves the old one.
   if (!flags.predictions.empty()) write_file(flags.predictions, predictions_csv(training.test, traces));
   save(flags.output, training.model);
+  resumable.discard();
   if (common.json) return print_json(training_json(training, options.device));
   print_training(training, traces, metrics, flags.output);
 }
@@ -146,6 +153,8 @@ Command train_command(const CommonFlags& common) {
                    false, 0, 1},
                   {"--quantiles", &flags->quantiles, "The quantiles to predict, each between 0 and 1", false,
                    0, 1},
+                  {"--checkpoint-seconds", &flags->checkpoint_s,
+                   "The least time between checkpoints, from which the same command resumes", false, 0, 1e9},
                   {"--no-refit", &flags->no_refit, "Save the model that was scored, with no more training"}},
       .run = [flags, &common] { run_train(*flags, common); },
       .computes = true};

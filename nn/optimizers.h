@@ -2,6 +2,7 @@
 
 #include "autograd/parameter_pack.h"
 #include "kernels/adam.h"
+#include "nn/parameters.h"
 
 namespace tailgrad {
 
@@ -23,6 +24,9 @@ class Optimizer {
   }
   void zero_grad() const { pack_.zero_grad(); }
 
+  // What it carries from step to step. Save these with the parameters, and assign to them to resume.
+  virtual NamedTensors state() const = 0;
+
  protected:
   explicit Optimizer(std::span<const Tensor> parameters) : pack_(parameters) {}
   virtual void update() = 0;
@@ -43,6 +47,8 @@ class Sgd : public Optimizer {
   explicit Sgd(std::span<const Tensor> parameters, const SgdSettings& settings = {})
       : Optimizer(parameters), settings(settings) {}
 
+  NamedTensors state() const override { return {{"velocity", velocity_}}; }
+
   SgdSettings settings;
 
  private:
@@ -55,6 +61,10 @@ class Adam : public Optimizer {
  public:
   explicit Adam(std::span<const Tensor> parameters, const AdamSettings& settings = {})
       : Optimizer(parameters), settings(settings) {}
+
+  NamedTensors state() const override {
+    return {{"means", means_}, {"squares", squares_}, {"step_number", step_number_}};
+  }
 
   AdamSettings settings;
 

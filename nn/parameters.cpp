@@ -48,20 +48,32 @@ std::vector<Tensor> Parameters::list() const {
   return found;
 }
 
-NamedTensors Parameters::snapshot() const {
-  NamedTensors copies = named();
-  for (auto& [name, tensor] : copies) tensor = tensor.copy();
-  return copies;
+NamedTensors with_prefix(std::string_view prefix, const NamedTensors& tensors) {
+  NamedTensors renamed;
+  for (const auto& [name, tensor] : tensors) renamed[std::string(prefix) + name] = tensor;
+  return renamed;
 }
 
-void Parameters::assign(const NamedTensors& values, std::string_view source) const {
-  const NamedTensors parameters = named();
-  for (const auto& [name, parameter] : parameters) {
-    require(values.contains(name), "{}: the tensor {} is missing", source, name);
-    require(values.at(name).shape() == parameter.shape(), "{}: the tensor {} has the shape {}, not {}",
-            source, name, values.at(name).shape(), parameter.shape());
+NamedTensors without_prefix(std::string_view prefix, const NamedTensors& tensors) {
+  NamedTensors renamed;
+  for (const auto& [name, tensor] : tensors) {
+    if (name.starts_with(prefix)) renamed[name.substr(prefix.size())] = tensor;
   }
-  for (const auto& [name, parameter] : parameters) parameter.assign(values.at(name));
+  return renamed;
+}
+
+NamedTensors copies_of(NamedTensors tensors) {
+  for (auto& [name, tensor] : tensors) tensor = tensor.copy();
+  return tensors;
+}
+
+void assign_all(const NamedTensors& targets, const NamedTensors& values, std::string_view source) {
+  for (const auto& [name, target] : targets) {
+    require(values.contains(name), "{}: the tensor {} is missing", source, name);
+    require(values.at(name).shape() == target.shape(), "{}: the tensor {} has the shape {}, not {}", source,
+            name, values.at(name).shape(), target.shape());
+  }
+  for (const auto& [name, target] : targets) target.assign(values.at(name));
 }
 
 }  // namespace tailgrad

@@ -12,6 +12,15 @@ namespace tailgrad {
 
 using NamedTensors = std::map<std::string, Tensor>;
 
+NamedTensors with_prefix(std::string_view prefix, const NamedTensors& tensors);
+// Only those whose names start with the prefix.
+NamedTensors without_prefix(std::string_view prefix, const NamedTensors& tensors);
+// Copies, which later training leaves alone.
+NamedTensors copies_of(NamedTensors tensors);
+// Overwrites all the targets, or none if one has no value or one of another shape. Further values are
+// ignored. Errors start with `source`, such as a file's path.
+void assign_all(const NamedTensors& targets, const NamedTensors& values, std::string_view source);
+
 // A model's parameters by name. A layer is a plain class that makes its own here, under the prefix it is
 // given:
 //
@@ -35,11 +44,10 @@ class Parameters {
   // Those under this prefix, by their full names.
   NamedTensors named() const;
   std::vector<Tensor> list() const;
-  // Copies of them, which later training leaves alone.
-  NamedTensors snapshot() const;
-  // Overwrites them all, or none if one is missing or has another shape. Further names are ignored. Errors
-  // start with `source`, such as a file's path.
-  void assign(const NamedTensors& values, std::string_view source = "the saved parameters") const;
+  NamedTensors snapshot() const { return copies_of(named()); }
+  void assign(const NamedTensors& values, std::string_view source = "the saved parameters") const {
+    assign_all(named(), values, source);
+  }
 
  private:
   Random random_for(std::string_view name) const;

@@ -1,5 +1,5 @@
 tailgrad_library(pert_gnn
-  batch.cpp calibration.cpp dataset.cpp evaluation.cpp fixed_step.cpp history_features.cpp mixture.cpp model.cpp
-  network.cpp predictor.cpp schema.cpp scoring.cpp settings.cpp timeline.cpp topology.cpp trainer.cpp
-  training.cpp)
+  batch.cpp calibration.cpp checkpoint.cpp dataset.cpp evaluation.cpp fixed_step.cpp history_features.cpp
+  mixture.cpp model.cpp network.cpp predictor.cpp schema.cpp scoring.cpp settings.cpp timeline.cpp topology.cpp
+  trainer.cpp training.cpp)
 target_link_libraries(tailgrad_pert_gnn PUBLIC tailgrad::nn tailgrad::graph PRIVATE nlohmann_json::nlohmann_json)

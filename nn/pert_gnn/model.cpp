@@ -121,9 +121,11 @@ Model model_of(const TensorFile& file) {
 
 void Model::move_to(TensorOptions options) { network = network.copy(schema, settings, options); }
 
+std::string serialize(const Settings& settings) { return json(settings).dump(); }
+
 void save(const std::filesystem::path& path, const Model& model) {
   TensorFile file{model.network.parameters().named(),
-                  {{"settings", json(model.settings).dump()},
+                  {{"settings", serialize(model.settings)},
                    {"schema", json(model.schema).dump()},
                    {"catalog", serialize(model.schema.catalog)},
                    {"rolling_windows", json(model.rolling_windows).dump()},

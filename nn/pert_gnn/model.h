@@ -26,6 +26,9 @@ struct Model {
   void move_to(TensorOptions options);
 };
 
+// As a model file has them: JSON.
+std::string serialize(const Settings& settings);
+
 // A safetensors file, written whole or not at all. The same model gives the same bytes.
 void save(const std::filesystem::path& path, const Model& model);
 

@@ -37,9 +37,24 @@ Trainer::Trainer(const Network& model, const Dataset& data, Range range, const S
       settings_(settings),
       topologies_(topologies_of(schema, settings, model.parameters().options())),
       network_(model.copy(schema, settings, model.parameters().options())),
+      mean_(model.parameters()),
       optimizer_(network_, model,
                  {.learning_rate = settings.learning_rate, .weight_decay = settings.weight_decay}),
       groups_(data.groups(range)) {}
+
+NamedTensors Trainer::state() const {
+  NamedTensors state = with_prefix("adam.", optimizer_.state());
+  state.merge(with_prefix("weights.", network_.parameters().named()));
+  state.merge(with_prefix("mean.", mean_.named()));
+  return state;
+}
+
+void Trainer::resume(int epochs, const NamedTensors& saved_state) {
+  if (epochs == 0) return;
+  assign_all(state(), saved_state, "the checkpoint");
+  // Each shuffle starts from the one before.
+  while (epoch_ < epochs) updates_ += static_cast<int64_t>(start_epoch());
+}
 
 size_t Trainer::start_epoch() {
   Random random(mix_keys(settings_.seed, kShuffle, ++epoch_));

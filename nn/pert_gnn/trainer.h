@@ -35,6 +35,11 @@ class Trainer {
 
   const Network& network() const { return network_; }
 
+  // The tensors that training changes: the weights, their running mean and Adam's moments.
+  NamedTensors state() const;
+  // Takes a new trainer to where one stood after so many epochs.
+  void resume(int epochs, const NamedTensors& saved_state);
+
  private:
   // Adam, and a running mean of where it has been.
   class AveragingAdam : public Adam {
@@ -59,6 +64,7 @@ class Trainer {
   Settings settings_;
   std::vector<Topology> topologies_;
   Network network_;
+  Parameters mean_;
   AveragingAdam optimizer_;
   ShardedTape tape_;
 

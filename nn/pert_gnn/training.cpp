@@ -42,48 +42,52 @@ double loss_on(Range range, const Dataset& data, Predictor& predictor, std::span
 }
 
 // Leaves the model with the weights of its best epoch.
-void fit(Training& training, const Schema& schema, const Timeline& timeline, const Metrics& metrics,
-         const Split& split, FunctionRef<void(const Progress&)> progress) {
-  const Model& model = training.model;
+void fit(const Model& model, const Schema& schema, const Timeline& timeline, const Metrics& metrics,
+         const Split& split, Checkpoint& checkpoint, FunctionRef<void(const Progress&)> progress) {
   const Settings& settings = model.settings;
   const Parameters& parameters = model.network.parameters();
   const Dataset data(timeline, metrics, schema, settings, parameters.options());
   Trainer trainer(model.network, data, split.training, schema, settings);
   Predictor predictor(model);
-  NamedTensors best;
-  for (int epoch = 1; epoch <= settings.epochs && epoch - training.best_epoch <= settings.patience; ++epoch) {
+  std::vector<Epoch>& epochs = checkpoint.epochs;
+  const auto done_before = static_cast<int>(epochs.size());
+  if (checkpoint.refit_epochs == 0) trainer.resume(done_before, checkpoint.trainer);
+  for (int epoch = done_before + 1;
+       epoch <= settings.epochs && epoch - checkpoint.best_epoch <= settings.patience; ++epoch) {
     const Clock::time_point start = Clock::now();
     const double loss = run_epoch(trainer, [&](double done) {
       progress({false, epoch, (epoch - 1 + done) / settings.epochs});
     });
     const double validation_loss = loss_on(split.validation, data, predictor, settings.quantiles);
-    training.epochs.push_back(
-        {loss, validation_loss, std::chrono::duration<double>(Clock::now() - start).count()});
-    if (epoch == 1 || validation_loss < training.epochs[training.best_epoch - 1].validation_loss) {
-      training.best_epoch = epoch;
-      best = parameters.snapshot();
+    epochs.push_back({loss, validation_loss, std::chrono::duration<double>(Clock::now() - start).count()});
+    checkpoint.trainer = copies_of(trainer.state());
+    if (epoch == 1 || validation_loss < epochs[checkpoint.best_epoch - 1].validation_loss) {
+      checkpoint.best_epoch = epoch;
+      checkpoint.best = parameters.snapshot();
     }
   }
-  parameters.assign(best);
+  parameters.assign(checkpoint.best, "the checkpoint");
 }
 
 // Carries on with all the data, and with the APIs, operations and variants that came late.
-void refit(Training& training, const Traces& traces, const Metrics& metrics,
-           FunctionRef<void(const Progress&)> progress) {
-  const Settings& settings = training.model.settings;
-  const TensorOptions options = training.model.network.parameters().options();
-  const Schema schema = extend_schema(training.model.schema, traces, metrics, settings);
+Model refit(const Model& scored, const Traces& traces, const Metrics& metrics, Checkpoint& checkpoint,
+            FunctionRef<void(const Progress&)> progress) {
+  const Settings& settings = scored.settings;
+  const TensorOptions options = scored.network.parameters().options();
+  const Schema schema = extend_schema(scored.schema, traces, metrics, settings);
   Model model = untrained_model(schema, settings, options);
-  model.network = training.model.network.copy(schema, settings, options);
-  model.rolling_windows = training.model.rolling_windows;
+  model.network = scored.network.copy(schema, settings, options);
+  model.rolling_windows = scored.rolling_windows;
   const Dataset data(Timeline({}, observations_of(traces, schema)), metrics, schema, settings, options);
   Trainer trainer(model.network, data, data.everything(), schema, settings);
-  const int epochs = 1 + training.best_epoch / kEpochsPerRefitEpoch;
-  for (int epoch = 1; epoch <= epochs; ++epoch) {
+  trainer.resume(checkpoint.refit_epochs, checkpoint.trainer);
+  const int epochs = 1 + checkpoint.best_epoch / kEpochsPerRefitEpoch;
+  for (int epoch = checkpoint.refit_epochs + 1; epoch <= epochs; ++epoch) {
     run_epoch(trainer, [&](double done) { progress({true, epoch, (epoch - 1 + done) / epochs}); });
+    checkpoint.trainer = copies_of(trainer.state());
+    checkpoint.refit_epochs = epoch;
   }
-  training.refit_epochs = epochs;
-  training.model = std::move(model);
+  return model;
 }
 
 }  // namespace
@@ -106,23 +110,26 @@ Model untrained_model(const Schema& schema, const Settings& settings, TensorOpti
                      .readings = std::vector<double>(schema.measured.size() * schema.features.size(), NAN)}};
 }
 
+Training train(const Traces& traces, const Metrics& metrics, const Settings& settings,
+               TensorOptions options) {
+  Checkpoint from_the_start;
+  return train(traces, metrics, settings, options, from_the_start, [](const Progress& /*now*/) {});
+}
+
 Training train(const Traces& traces, const Metrics& metrics, const Settings& settings, TensorOptions options,
-               const std::function<void(const Progress&)>& progress) {
+               Checkpoint& checkpoint, FunctionRef<void(const Progress&)> progress) {
   check(settings);
-  const auto report = [&](const Progress& now) {
-    if (progress) progress(now);
-  };
   const Split split(std::ssize(traces.requests));
   const Schema schema = learn_schema(traces, split.training.end, metrics, settings);
   const Timeline timeline({}, observations_of(traces, schema));
-  Training training{.model = untrained_model(schema, settings, options)};
-  fit(training, schema, timeline, metrics, split, report);
-  training.model.rolling_windows =
-      best_rolling_windows(timeline, schema, settings.quantiles, split.validation);
-  training.test = evaluate(training.model, traces, metrics, split.test);
-  if (settings.refit) refit(training, traces, metrics, report);
-  training.model.memory = memory_of(training.model, traces, metrics);
-  return training;
+  Model model = untrained_model(schema, settings, options);
+  fit(model, schema, timeline, metrics, split, checkpoint, progress);
+  model.rolling_windows = best_rolling_windows(timeline, schema, settings.quantiles, split.validation);
+  Evaluation test = evaluate(model, traces, metrics, split.test);
+  if (settings.refit) model = refit(model, traces, metrics, checkpoint, progress);
+  model.memory = memory_of(model, traces, metrics);
+  return {std::move(model), std::move(test), checkpoint.epochs, checkpoint.best_epoch,
+          checkpoint.refit_epochs};
 }
 
 }  // namespace tailgrad::pert

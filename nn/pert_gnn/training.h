@@ -1,7 +1,7 @@
 #pragma once
 
-#include <functional>
-
+#include "base/function_ref.h"
+#include "nn/pert_gnn/checkpoint.h"
 #include "nn/pert_gnn/evaluation.h"
 
 namespace tailgrad::pert {
@@ -14,12 +14,6 @@ struct Split {
   explicit Split(int64_t requests);
 
   Range training, validation, test;
-};
-
-struct Epoch {
-  double training_loss = 0;
-  double validation_loss = 0;
-  double seconds = 0;  // Validation included.
 };
 
 struct Progress {
@@ -39,7 +33,12 @@ struct Training {
 // Trains on the first part of the traces until the loss on the second stops falling, scores the third, and
 // then, if settings.refit, goes on training on all three.
 Training train(const Traces& traces, const Metrics& metrics, const Settings& settings,
-               TensorOptions options = {}, const std::function<void(const Progress&)>& progress = {});
+               TensorOptions options = {});
+
+// The same, going on from `checkpoint` and updating it after each epoch. `progress` is called after each
+// step, and may save the checkpoint or throw.
+Training train(const Traces& traces, const Metrics& metrics, const Settings& settings, TensorOptions options,
+               Checkpoint& checkpoint, FunctionRef<void(const Progress&)> progress);
 
 // With first weights, and nothing in its memory.
 Model untrained_model(const Schema& schema, const Settings& settings, TensorOptions options);

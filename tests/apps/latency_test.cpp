@@ -2,7 +2,9 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <csignal>
 #include <nlohmann/json.hpp>
+#include <thread>
 
 #include "tests/apps/run_tailgrad.h"
 
@@ -102,6 +104,55 @@ TEST_F(Latency, AFailedRunSaysWhyAndLeavesTheModelWhole) {
   expect_refusal({"train", traces_, "-o", model_, "--quantiles", "0.5,0.5"}, "", "differ", 2);
   expect_refusal({"predict", model_, "--at", "+soon"}, "--at", "length of time", 2);
   EXPECT_TRUE(read_file(model_) == model && read_file(traces_) == traces);
+}
+
+class SlowResume : public Latency {
+ protected:
+  std::vector<std::string> train_into(const std::string& model, const char* seed = "0") const {
+    return {"train", many_,    "-o", model,      "--epochs", "8", "--checkpoint-seconds",
+            "0",     "--seed", seed, "--device", "cpu"};
+  }
+
+  // Sends the signal as soon as there is a newer checkpoint.
+  Outcome stopped_by(int signal) const {
+    std::error_code absent;
+    const auto written = [&] { return std::filesystem::last_write_time(checkpoint_, absent); };
+    const auto before = written();
+    return run_tailgrad(train_into(model_), [&](pid_t child) {
+      for (int ms = 0; ms < 60'000 && written() == before; ++ms)
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      ::kill(child, signal);
+    });
+  }
+
+  const std::string many_ = write_traces("many.csv", 60'000);
+  const std::string checkpoint_ = model_ + ".checkpoint";
+};
+
+TEST_F(SlowResume, AfterCtrlCAndAKillTheSameCommandEndsWithTheSameFile) {
+  std::signal(SIGINT, SIG_DFL);  // A shell's background job inherits it as ignored.
+  ASSERT_EQ(run_tailgrad(train_into(folder_ / "unbroken")).status, 0);
+  folder_.write("model", "the old model");
+
+  const Outcome interrupted = stopped_by(SIGINT);
+  EXPECT_EQ(interrupted.status, -1);
+  EXPECT_THAT(interrupted.err, HasSubstr("the same command goes on from " + checkpoint_));
+  EXPECT_EQ(stopped_by(SIGKILL).status, -1);
+  EXPECT_EQ(read_file(model_), "the old model");
+
+  const std::string saved = read_file(checkpoint_);
+  EXPECT_THAT(run_tailgrad(train_into(model_)).err, HasSubstr("Resuming after"));
+  EXPECT_TRUE(read_file(model_) == read_file(folder_ / "unbroken"));
+  EXPECT_FALSE(std::filesystem::exists(checkpoint_));
+
+  folder_.write("model.checkpoint", saved);
+  EXPECT_THAT(run_tailgrad(train_into(model_, "1")).err,
+              AllOf(HasSubstr("from other data or settings"), testing::Not(HasSubstr("Resuming"))));
+
+  folder_.write("model.checkpoint", saved.substr(0, saved.size() / 2));
+  const Outcome refused = run_tailgrad(train_into(model_));
+  EXPECT_EQ(refused.status, 1);
+  EXPECT_THAT(refused.err, AllOf(HasSubstr(checkpoint_), HasSubstr("cut off"), HasSubstr("Remove it")));
 }
 
 TEST_F(Latency, ABadModelFileGetsOneLine) {

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -18,8 +19,9 @@ struct Outcome {
   std::string err;
 };
 
-// Runs the built program, with no shell.
-inline Outcome run_tailgrad(std::vector<std::string> arguments) {
+// Runs the built program, with no shell. `meanwhile` gets its process id.
+inline Outcome run_tailgrad(std::vector<std::string> arguments,
+                            const std::function<void(pid_t)>& meanwhile = {}) {
   const ScratchFolder folder;
   arguments.insert(arguments.begin(), TAILGRAD_PROGRAM);
   std::vector<char*> argv;
@@ -34,6 +36,7 @@ inline Outcome run_tailgrad(std::vector<std::string> arguments) {
   pid_t child = 0;
   const int error = posix_spawn(&child, argv[0], &actions, nullptr, argv.data(), environ);
   posix_spawn_file_actions_destroy(&actions);
+  if (error == 0 && meanwhile) meanwhile(child);
   int status = 0;
   require(error == 0 && waitpid(child, &status, 0) == child, "cannot run {}", arguments[0]);
   return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, read_file(folder / "out"), read_file(folder / "err")};

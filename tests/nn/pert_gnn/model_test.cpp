@@ -110,6 +110,46 @@ TEST_P(EachPreset, ASeedDecidesEveryByteAndALoadedModelPredictsTheSame) {
             evaluate(model, traces, metrics).predictions_ms);
 }
 
+TEST_P(EachPreset, StoppedInEveryEpochAndResumedItEndsWithTheSameBytes) {
+  const auto& [traces, metrics] = simulated();
+  const ScratchFolder folder;
+  settings_.epochs = 3;
+  const Training unbroken = train(traces, metrics, settings_);
+  ASSERT_EQ(unbroken.refit_epochs, 2);
+  save(folder / "unbroken", unbroken.model);
+
+  struct Stop {};
+  int stops = 0;
+  for (bool finished = false; !finished;) {
+    Checkpoint checkpoint = stops == 0 ? Checkpoint() : load_checkpoint(folder / "checkpoint");
+    const auto stop_in_the_next_epoch = [&](const Progress& /*now*/) {
+      if (checkpoint.epochs_done() > stops) throw Stop();
+    };
+    try {
+      const Training resumed = train(traces, metrics, settings_, {}, checkpoint, stop_in_the_next_epoch);
+      EXPECT_EQ(resumed.test.predictions_ms, unbroken.test.predictions_ms);
+      save(folder / "resumed", resumed.model);
+      finished = true;
+    } catch (const Stop&) {
+      save(folder / "checkpoint", checkpoint);
+      ++stops;
+    }
+  }
+  EXPECT_EQ(stops, 4);
+  EXPECT_TRUE(read_file(folder / "resumed") == read_file(folder / "unbroken"));
+}
+
+TEST(Checkpoint, ItsFingerprintFollowsRequestsMetricsAndSettings) {
+  const auto& [traces, metrics] = simulated();
+  const uint64_t fingerprint = fingerprint_of(traces, metrics, {});
+  Traces changed = traces;
+  EXPECT_EQ(fingerprint_of(changed, metrics, {}), fingerprint);
+  ++changed.requests.back().latency_us;
+  EXPECT_NE(fingerprint_of(changed, metrics, {}), fingerprint);
+  EXPECT_NE(fingerprint_of(traces, changed_from(metrics, traces.requests.back().start_us), {}), fingerprint);
+  EXPECT_NE(fingerprint_of(traces, metrics, {.seed = 1}), fingerprint);
+}
+
 TEST_P(EachPreset, ItsMemoryStandsInForTheDataThatItWasTrainedOn) {
   const auto& [traces, metrics] = simulated();
   const Traces past = part_of(traces, 0, 300);
