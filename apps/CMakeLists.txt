@@ -6,9 +6,8 @@ add_executable(tailgrad
   evaluate.cpp latency.cpp predict.cpp resume.cpp train.cpp
   fluid/experiment.cpp fluid/fit.cpp fluid/flags.cpp fluid/optimize.cpp fluid/predict.cpp fluid/report.cpp
   fetch.cpp inspect.cpp simulate.cpp)
-target_link_libraries(tailgrad PRIVATE tailgrad::fetch tailgrad::fluid tailgrad::pert_gnn CLI11::CLI11 nlohmann_json::nlohmann_json)
-# CLI11 compiles several times faster unoptimised, and parsing a command line takes no time either way.
-set_source_files_properties(command_line.cpp PROPERTIES
-  COMPILE_OPTIONS -O0 COMPILE_DEFINITIONS TAILGRAD_VERSION="${PROJECT_VERSION}")
-file(GLOB fluid_commands fluid/*.cpp)
-set_source_files_properties(${fluid_commands} PROPERTIES COMPILE_OPTIONS -O0)
+target_link_libraries(tailgrad
+  PRIVATE tailgrad::fetch tailgrad::fluid tailgrad::pert_gnn CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_compile_definitions(tailgrad PRIVATE TAILGRAD_VERSION="${PROJECT_VERSION}")
+# Flags and printing take no time to run, and CLI11 and JSON compile several times faster unoptimised.
+target_compile_options(tailgrad PRIVATE -O0)

@@ -12,7 +12,7 @@ namespace {
 using Row = CallRows::Row;
 using Rows = std::span<const Row* const>;
 
-constexpr int64_t kTracesPerThread = 256;
+constexpr int64_t kTracesToLinkPerThread = 256;
 constexpr uint64_t kLostParent = 1;  // No call has this id.
 
 bool is_inside(std::string_view id, std::string_view outer) {
@@ -119,7 +119,7 @@ void link_call_rows(std::span<const CallRows> parts, std::vector<SpanTable>& tab
   Buckets rows_of_trace;
   rows_of_trace.fill(traces.size(), rows.size(), [&](size_t row) { return trace_of_row[row]; });
 
-  const int shares = part_count(traces.size(), kTracesPerThread);
+  const int shares = part_count(traces.size(), kTracesToLinkPerThread);
   const size_t first_table = tables.size();
   tables.resize(first_table + shares);
   parallel_parts(shares, [&](int share) {

@@ -5,23 +5,21 @@
 namespace tailgrad {
 namespace {
 
-constexpr size_t kNowhere = std::string_view::npos;
-
 bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 
 // Words such as v2, oauth2, sha256 and v1beta1 are not ids.
 bool is_id(std::string_view part) {
   const auto made_of = [&](std::string_view alphabet) {
-    return part.find_first_not_of(alphabet) == kNowhere;
+    return part.find_first_not_of(alphabet) == std::string_view::npos;
   };
   const auto digits = static_cast<size_t>(std::ranges::count_if(part, is_digit));
-  if (part.find('@') != kNowhere || part.find("%40") != kNowhere) return true;
+  if (part.find('@') != std::string_view::npos || part.find("%40") != std::string_view::npos) return true;
   if (part.size() >= 16 && made_of("0123456789abcdefABCDEF-")) return true;
   if (digits == 0 || part[0] == '{' || part[0] == ':' || part[0] == '<') return false;
   if (digits == part.size() || digits >= 4) return true;
   return part.size() >= 8 &&
          (made_of("0123456789abcdef") || made_of("0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ") ||
-          (part.size() >= 20 && digits >= 2 && part.find_first_of(".-_") == kNowhere));
+          (part.size() >= 20 && digits >= 2 && part.find_first_of(".-_") == std::string_view::npos));
 }
 
 }  // namespace
@@ -36,12 +34,14 @@ std::string lower_case(std::string_view text) {
 
 std::string fold_ids(std::string_view operation) {
   size_t start = operation.find('/');
-  if (start != kNowhere && operation.substr(start).starts_with("//")) start = operation.find('/', start + 2);
-  if (start == kNowhere) return std::string(operation);
+  if (start != std::string_view::npos && operation.substr(start).starts_with("//"))
+    start = operation.find('/', start + 2);
+  if (start == std::string_view::npos) return std::string(operation);
   const size_t end = std::min(operation.find(' ', start), operation.size());
   std::string_view path = operation.substr(start, end - start);
   // In a route such as /{id?}, the question mark starts no query.
-  if (const size_t query = path.find('?'); query != kNowhere && !path.substr(query).starts_with("?}"))
+  if (const size_t query = path.find('?');
+      query != std::string_view::npos && !path.substr(query).starts_with("?}"))
     path = path.substr(0, query);
 
   std::string folded(operation.substr(0, start));
@@ -66,9 +66,9 @@ std::string_view bare_method(std::string_view operation) {
 
 std::string_view path_of(std::string_view url) {
   const size_t scheme = url.find("://");
-  if (url.starts_with('/') || scheme == kNowhere) return url;
+  if (url.starts_with('/') || scheme == std::string_view::npos) return url;
   const size_t path = url.find_first_of("/?", scheme + 3);
-  return path == kNowhere || url[path] == '?' ? "/" : url.substr(path);
+  return path == std::string_view::npos || url[path] == '?' ? "/" : url.substr(path);
 }
 
 }  // namespace tailgrad

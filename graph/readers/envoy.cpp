@@ -10,7 +10,6 @@
 namespace tailgrad {
 namespace {
 
-constexpr size_t kNowhere = std::string_view::npos;
 constexpr size_t kFirstLineWithinBytes = 1 << 18;
 
 struct Fields {

@@ -6,8 +6,6 @@ namespace tailgrad {
 namespace {
 
 constexpr size_t kMarkWithinBytes = 1 << 16;
-constexpr size_t kNowhere = std::string_view::npos;
-constexpr std::string_view kSpace = " \t\r\n";
 
 // For CSV, the first row that fits wins.
 constexpr Format kFormats[] = {

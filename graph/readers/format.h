@@ -16,6 +16,9 @@
 // A new format is one reader, declared here, and one row of the table in format.cpp.
 namespace tailgrad {
 
+inline constexpr size_t kNowhere = std::string_view::npos;
+inline constexpr std::string_view kSpace = " \t\r\n";
+
 enum class Content : uint8_t { kTraces, kMetrics };
 
 // A whole file, or a part of one that can be read by itself. Pieces are read on all threads, in any order.

@@ -8,9 +8,6 @@
 namespace tailgrad {
 namespace {
 
-constexpr size_t kNowhere = std::string_view::npos;
-constexpr std::string_view kSpace = " \t\r\n";
-
 // With any white space before each. "*" is the inside of a string.
 bool starts_with_tokens(std::string_view text, Tokens tokens) {
   for (const std::string_view token : tokens) {

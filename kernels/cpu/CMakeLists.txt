@@ -5,6 +5,8 @@ add_library(tailgrad_cpu_kernels OBJECT
   layer_norm.cpp lstm.cpp map.cpp message_passing.cpp product.cpp reduce.cpp segment_softmax.cpp shares.cpp
   softmax.cpp time2vec.cpp topology.cpp)
 target_link_libraries(tailgrad_cpu_kernels PRIVATE tailgrad::base hwy::hwy)
+# Highway has each file include itself once for each instruction set.
+set_target_properties(tailgrad_cpu_kernels PROPERTIES UNITY_BUILD OFF)
 target_sources(tailgrad_kernels PRIVATE $<TARGET_OBJECTS:tailgrad_cpu_kernels>)
 target_link_libraries(tailgrad_kernels PRIVATE hwy::hwy)
 

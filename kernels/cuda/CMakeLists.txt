@@ -1,8 +1,10 @@
-# The test harness compiles these too.
+# All the launchers in one file, for nvcc and for the test harness.
 set(launchers adam dropout edge_attention gather gemm graph_attention layer_norm lstm map message_passing reduce
               segment_softmax softmax time2vec topology)
-list(TRANSFORM launchers APPEND .cu)
-set_property(GLOBAL PROPERTY TAILGRAD_LAUNCHERS ${launchers})
+list(TRANSFORM launchers REPLACE "(.+)" "#include \"kernels/cuda/\\1.cu\"\n")
+list(JOIN launchers "" includes)
+set(launchers ${CMAKE_CURRENT_BINARY_DIR}/launchers.cu)
+file(CONFIGURE OUTPUT ${launchers} CONTENT "${includes}")
 
 if(NOT CMAKE_CUDA_COMPILER_LOADED)
   target_sources(tailgrad_kernels PRIVATE absent.cpp)

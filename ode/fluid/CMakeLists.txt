@@ -8,5 +8,3 @@ tailgrad_simd_source(tailgrad_fluid field_kernel.cpp)
 target_link_libraries(tailgrad_fluid
   PUBLIC tailgrad::graph tailgrad::nn tailgrad::ode
   PRIVATE nlohmann_json::nlohmann_json)
-# JSON compiles several times faster unoptimised, and these read little of it.
-set_source_files_properties(model_file.cpp paper_model.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -12,10 +12,10 @@ namespace {
 
 using Names = std::set<std::string>;
 
-std::string family_of(const Place& place) { return fluid::family_of(place.service, place.version); }
+std::string family_at(const Place& place) { return family_of(place.service, place.version); }
 
 std::string version_name(const Place& place) {
-  return place.version.empty() ? place.service : family_of(place) + '-' + place.version;
+  return place.version.empty() ? place.service : family_at(place) + '-' + place.version;
 }
 
 // Gives each place its station's name, and the name of its group if it has one.
@@ -25,15 +25,15 @@ class Naming {
     for (const Recording& recording : recordings) {
       for (const Place& place : recording.places) {
         if (place.waits) continue;
-        versions_[family_of(place)].insert(version_name(place));
+        versions_[family_at(place)].insert(version_name(place));
         if (place.instance.empty()) continue;
-        instances_[family_of(place)].insert(place.instance);
-        families_[place.instance].insert(family_of(place));
+        instances_[family_at(place)].insert(place.instance);
+        families_[place.instance].insert(family_at(place));
       }
     }
     for (const auto& group : named_groups) {
       require(group.size() > 1, "a balanced group needs two replicas or more, as in --replicas A,B");
-      const std::string family = fluid::family_of(group[0]);
+      const std::string family = family_of(group[0]);
       const bool is_family =
           versions_.contains(family) && versions_[family] == Names(group.begin(), group.end());
       for (const std::string& name : group) {
@@ -45,7 +45,7 @@ class Naming {
 
   Deployment::Station station(const Place& place) {
     if (place.waits) return {"wait for " + place.service, "", "wait for " + place.service, kNone, 1, true};
-    const std::string family = family_of(place);
+    const std::string family = family_at(place);
     const std::string instance =
         families_[place.instance].size() > 1 ? family + '.' + place.instance : place.instance;
     for (const std::string& name : {instance, version_name(place), place.service}) {

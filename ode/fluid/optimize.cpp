@@ -9,7 +9,7 @@
 namespace tailgrad::fluid {
 namespace {
 
-constexpr int kMostSteps = 60;
+constexpr int kMostDescentSteps = 60;
 constexpr int kMostRounds = 8;
 constexpr size_t kMostUnitMoves = 60;
 constexpr int kHighestWeight = 255;   // HAProxy takes up to 256.
@@ -120,7 +120,7 @@ class Search {
     Probe here = probe(start, objective).value();
     if (path_.empty()) path_.push_back(here.outcome);
     double length = 1;
-    for (int step = 0; step < kMostSteps; ++step) {
+    for (int step = 0; step < kMostDescentSteps; ++step) {
       const Shares& shares = here.outcome.shares;
       Shares move = plus(projected(groups_, plus(shares, -length, here.gradient)), -1, shares);
       std::optional<Probe> there;

@@ -5,7 +5,7 @@
 namespace tailgrad::fluid {
 namespace {
 
-constexpr int64_t kHidden = 8;
+constexpr int64_t kCorrectionWidth = 8;
 // Per mean latency. A faster phase is slowed to this, and the time that it adds is taken off again. That
 // bounds the steps, and changes only a share of 1e-6 of the variance.
 constexpr double kFastestRate = 1000;
@@ -47,7 +47,7 @@ PercentileCorrection::PercentileCorrection(const Ude& ude, const Parameters& par
     inverses.push_back(queue.is_delay() ? 0 : 1 / queue.processors);
   inverse_processors_ = row_of(inverses, space_.device());
   const int64_t inputs = std::ssize(inverses) + 1;
-  network_ = {parameters, {inputs, kHidden, kLevels.size()}, 0};
+  network_ = {parameters, {inputs, kCorrectionWidth, kLevels.size()}, 0};
   linear_ = parameters.full("linear", {inputs, kLevels.size()}, 0);
 }
 

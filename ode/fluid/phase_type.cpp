@@ -20,14 +20,14 @@ struct Bin {
   double value;
 };
 
-struct Branch {
+struct ErlangBranch {
   int phases;
   double weight = 0;
   double rate = 0;
 };
 
 struct Mixture {
-  std::vector<Branch> branches;
+  std::vector<ErlangBranch> branches;
   double log_likelihood = -HUGE_VAL;
 };
 
@@ -80,7 +80,7 @@ Mixture improved(const Mixture& mixture, std::span<const Bin> bins) {
 Mixture fitted(Mixture mixture, std::span<const Bin> bins) {
   const auto count = static_cast<double>(mixture.branches.size());
   double mean = std::pow(3, (1 - count) / 2);  // The branches start a factor of three apart.
-  for (Branch& branch : mixture.branches) {
+  for (ErlangBranch& branch : mixture.branches) {
     branch = {branch.phases, 1 / count, branch.phases / mean};
     mean *= 3;
   }
@@ -128,7 +128,7 @@ PhaseType fit_phase_type(std::vector<double> samples, int phases) {
   Mixture best;
   search({}, phases, bins_of(samples, mean), best);
   PhaseType distribution;
-  for (const Branch& branch : best.branches) {
+  for (const ErlangBranch& branch : best.branches) {
     for (int i = 1; i <= branch.phases; ++i) {
       Phase& phase = distribution.emplace_back(Phase{i == 1 ? branch.weight : 0});
       (i == branch.phases ? phase.exit : phase.onward) = branch.rate / mean;

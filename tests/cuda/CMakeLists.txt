@@ -10,10 +10,7 @@ if(NOT TAILGRAD_SANITIZE)
 endif()
 
 find_package(Boost REQUIRED COMPONENTS context)
-get_property(launchers GLOBAL PROPERTY TAILGRAD_LAUNCHERS)
-list(TRANSFORM launchers REPLACE "(.+)" "#include \"kernels/cuda/\\1\"\n")
-list(JOIN launchers "" includes)
-file(CONFIGURE OUTPUT launchers.cpp CONTENT "${includes}")
+configure_file(${PROJECT_BINARY_DIR}/kernels/cuda/launchers.cu launchers.cpp COPYONLY)
 
 # These objects define all that absent.cpp would, so the linker never takes that from the kernels' library.
 add_library(fiber_harness OBJECT harness/fibers.cpp harness/stand_ins.cpp launchers.cpp)

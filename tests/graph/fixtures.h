@@ -8,9 +8,12 @@
 #include "base/error.h"
 #include "graph/assemble.h"
 #include "graph/read.h"
+#include "graph/times.h"
 #include "tests/scratch_folder.h"
 
 namespace tailgrad {
+
+inline constexpr int64_t kSecond = kMicrosPerSecond;
 
 struct TestSpan {
   std::string id;
@@ -53,6 +56,10 @@ inline std::string error_of(const std::function<void()>& action) {
     return error.what();
   }
   return "no error";
+}
+
+inline std::string error_in(std::string_view text) {
+  return error_of([&] { traces_in(text); });
 }
 
 }  // namespace tailgrad

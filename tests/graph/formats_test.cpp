@@ -11,10 +11,6 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Pair;
 
-std::string error_in(std::string_view text) {
-  return error_of([&] { traces_in(text); });
-}
-
 // The services on the way from the root to the last call.
 std::string last_path(const Traces& traces) {
   const Catalog& catalog = traces.catalog;

@@ -8,13 +8,11 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-constexpr int64_t kSecond = kMicrosPerSecond;
-
 std::string series(std::string_view labels, std::string_view values) {
   return fmt::format(R"({{"metric":{{{}}},"values":[{}]}})", labels, values);
 }
 
-std::string reply(const std::vector<std::string>& all) {
+std::string matrix_reply(const std::vector<std::string>& all) {
   std::string text = R"({"status":"success","data":{"resultType":"matrix","result":[)";
   for (const std::string& one : all) text += one + (&one == &all.back() ? "" : ",");
   return text + "]}}";
@@ -46,8 +44,9 @@ TEST(Metrics, APeriodEndsWhenAnyReadingChanges) {
 
 TEST(Prometheus, CountersBecomeRatesAcrossResetsAndReplies) {
   const char* labels = R"("__name__":"reads_total","service":"shop")";
-  const Metrics metrics = metrics_in(reply({series(labels, R"([20,"130"],[30,"5"],[40,"NaN"],[50,"45"])")}) +
-                                     reply({series(labels, R"([0,"100"],[10,"110"],[20,"130"])")}));
+  const Metrics metrics =
+      metrics_in(matrix_reply({series(labels, R"([20,"130"],[30,"5"],[40,"NaN"],[50,"45"])")}) +
+                 matrix_reply({series(labels, R"([0,"100"],[10,"110"],[20,"130"])")}));
   std::vector<std::optional<double>> rates;
   for (int second = 0; second <= 50; second += 10)
     rates.push_back(just_after(metrics, "shop", "reads_per_second", second));
@@ -60,7 +59,7 @@ TEST(Prometheus, ContainersAddUpAndPodsAreAveraged) {
                       std::string(labels),
                   values);
   };
-  const Metrics metrics = metrics_in(reply({
+  const Metrics metrics = metrics_in(matrix_reply({
       memory(R"("pod":"web-shop-5b67c48447-mv5hb","container":"app")",
              R"([0,"10"],[10,"10"],[20,"10"],[30,"10"])"),
       memory(R"("pod":"web-shop-5b67c48447-mv5hb","container":"proxy")",
@@ -78,18 +77,18 @@ TEST(Prometheus, ContainersAddUpAndPodsAreAveraged) {
 }
 
 TEST(Prometheus, TheTracesChooseTheLabelAndTheFileNamesAnUnnamedSeries) {
-  const std::string text = reply({series(R"("app":"store","job":"cart")", R"([0.5,"3"])")});
+  const std::string text = matrix_reply({series(R"("app":"store","job":"cart")", R"([0.5,"3"])")});
   EXPECT_EQ(just_after(metrics_in(text), "store", "query", 1), 3);
   EXPECT_EQ(just_after(metrics_in(text, {"Cart"}), "Cart", "query", 1), 3);
 }
 
 TEST(Prometheus, ErrorsGiveTheCause) {
-  const std::string whole = reply({series(R"("app":"a")", R"([0,"3"])")});
+  const std::string whole = matrix_reply({series(R"("app":"a")", R"([0,"3"])")});
   for (const auto& [text, cause] : std::vector<std::pair<std::string, std::string>>{
            {R"({"status":"error","errorType":"bad_data","error":"too many points"})", "too many points"},
            {R"({"data":{"resultType":"vector","result":[]}})", "query_range"},
-           {reply({}), "holds no metrics"},
-           {reply({series("", R"([0,"3"])")}), "that names a service"},
+           {matrix_reply({}), "holds no metrics"},
+           {matrix_reply({series("", R"([0,"3"])")}), "that names a service"},
            {whole.substr(0, whole.size() - 1), "cut off"},
            {R"({"data":[{"spans":[{"spanID":"1"}]}]})", "holds traces, not metrics"}}) {
     EXPECT_THAT(error_of([&text = text] { metrics_in(text); }),

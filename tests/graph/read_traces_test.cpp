@@ -32,10 +32,6 @@ std::string replaced(std::string text, std::string_view from, std::string_view t
   return text;
 }
 
-std::string error_in(std::string_view text) {
-  return error_of([&] { traces_in(text); });
-}
-
 TEST(SpanCsv, IsReadTheSameHoweverItWasSaved) {
   const std::string clean = kHeader + kRows;
   const Traces expected = traces_in(clean);

@@ -14,8 +14,6 @@ using testing::DoubleNear;
 using testing::ElementsAre;
 using testing::Pointwise;
 
-constexpr int64_t kSecond = kMicrosPerSecond;
-
 // One API, with a request of `latency_us(number)` every `gap_us`.
 Traces steady(int count, int64_t gap_us, const std::function<int64_t(int)>& latency_us) {
   std::vector<TestTrace> traces;

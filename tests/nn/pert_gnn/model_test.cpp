@@ -12,8 +12,6 @@ namespace {
 using testing::AllOf;
 using testing::HasSubstr;
 
-constexpr int64_t kSecond = kMicrosPerSecond;
-
 Settings small(Settings settings = {}) {
   settings.width = 8;
   settings.layers = 1;

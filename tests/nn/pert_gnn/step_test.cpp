@@ -11,7 +11,7 @@
 namespace tailgrad::pert {
 namespace {
 
-const SimulatedData& simulated() {
+const SimulatedData& minute_of_data() {
   static const SimulatedData data = simulated_data(300, 60);
   return data;
 }
@@ -45,7 +45,7 @@ TEST(Step, GivesTheSameGradientsOnAnyNumberOfThreads) {
     Settings settings = with({.width = 8, .layers = 1, .dropout = 0.3}, encoder, 0.5);
     const auto on_threads = [&](int threads) {
       set_thread_count(threads);
-      FixedStep step(simulated().traces, simulated().metrics, settings, {DType::float64});
+      FixedStep step(minute_of_data().traces, minute_of_data().metrics, settings, {DType::float64});
       NamedTensors results = take_loss(step, step.backward());
       expect_close(take_loss(step, step.backward_uploaded()), results);
       return results;
@@ -59,7 +59,7 @@ TEST(Step, GivesTheSameGradientsOnAnyNumberOfThreads) {
 
 TEST(Step, AllocatesNothingOnceWarmAndLowersItsLoss) {
   set_thread_count(1);
-  FixedStep step(simulated().traces, simulated().metrics, with({}, Encoder::kEdge, 0));
+  FixedStep step(minute_of_data().traces, minute_of_data().metrics, with({}, Encoder::kEdge, 0));
   const auto take = [&] {
     const double loss = step.backward().item();
     step.update();
@@ -78,7 +78,7 @@ void write_case(const std::filesystem::path& folder, Settings settings, const Me
   // A few steps first, so that no weight is still 0 or 1. The model is then the last step's weights.
   settings.dropout = 0;
   settings.average_epochs = 0;
-  FixedStep step(simulated().traces, metrics, settings, {dtype});
+  FixedStep step(minute_of_data().traces, metrics, settings, {dtype});
   for (int taken = 0; taken < 3; ++taken) {
     step.backward();
     step.update();
@@ -103,10 +103,10 @@ TEST(SlowTwin, PyTorchLoadsTheModelAndAgreesOnOutputsAndGradients) {
   const ScratchFolder folder;
   for (const DType dtype : {DType::float32, DType::float64}) {
     const std::string prefix = folder / name(dtype);
-    write_case(prefix + "-default", {}, simulated().metrics, dtype);
+    write_case(prefix + "-default", {}, minute_of_data().metrics, dtype);
     write_case(prefix + "-default-sat", with({.layers = 2}, Encoder::kSat, 0.3), {}, dtype);
-    write_case(prefix + "-paper", paper_settings(), simulated().metrics, dtype);
-    write_case(prefix + "-paper-edge", with(paper_settings(), Encoder::kEdge, 0.5), simulated().metrics,
+    write_case(prefix + "-paper", paper_settings(), minute_of_data().metrics, dtype);
+    write_case(prefix + "-paper-edge", with(paper_settings(), Encoder::kEdge, 0.5), minute_of_data().metrics,
                dtype);
   }
   ::setenv("TWIN_SCRIPT", TAILGRAD_TWIN, 1);
