@@ -1,11 +1,17 @@
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
-add_executable(tailgrad
+set(main_sources
   command_line.cpp inputs.cpp main.cpp printing.cpp progress.cpp
   evaluate.cpp latency.cpp predict.cpp resume.cpp train.cpp
-  fluid/experiment.cpp fluid/fit.cpp fluid/flags.cpp fluid/optimize.cpp fluid/predict.cpp fluid/report.cpp
   fetch.cpp inspect.cpp simulate.cpp)
+set(fluid_sources
+  fluid/experiment.cpp fluid/fit.cpp fluid/flags.cpp fluid/optimize.cpp fluid/predict.cpp fluid/report.cpp)
+add_executable(tailgrad ${main_sources} ${fluid_sources})
+# The fluid commands open their own namespace, so a unity build keeps them apart.
+set_target_properties(tailgrad PROPERTIES UNITY_BUILD_MODE GROUP)
+set_source_files_properties(${main_sources} PROPERTIES UNITY_GROUP main)
+set_source_files_properties(${fluid_sources} PROPERTIES UNITY_GROUP fluid)
 target_link_libraries(tailgrad
   PRIVATE tailgrad::fetch tailgrad::fluid tailgrad::pert_gnn CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(tailgrad PRIVATE TAILGRAD_VERSION="${PROJECT_VERSION}")

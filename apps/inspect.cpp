@@ -15,7 +15,7 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-Json as_json(const Traces& traces, const Metrics& metrics) {
+Json contents_json(const Traces& traces, const Metrics& metrics) {
   Json apis = Json::array();
   for (const ApiSummary& api : summarize_apis(traces)) {
     apis.push_back({{"service", api.service},
@@ -110,7 +110,7 @@ Command inspect_command(const CommonFlags& common) {
     }
     const Traces traces = inputs->load_traces();
     const Metrics metrics = inputs->load_metrics(traces);
-    if (common.json) return print_json(as_json(traces, metrics));
+    if (common.json) return print_json(contents_json(traces, metrics));
     print_traces(traces);
     if (!metrics.empty()) print_metrics(traces, metrics);
   };

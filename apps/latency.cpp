@@ -23,7 +23,7 @@ bool same_file(const std::string& a, const std::string& b) {
           fs::absolute(a).lexically_normal() == fs::absolute(b).lexically_normal());
 }
 
-Json as_json(const std::vector<pert::Score>& scores) {
+Json scores_json(const std::vector<pert::Score>& scores) {
   Json by_quantile = Json::object();
   for (const pert::Score& score : scores) {
     Json& entry = by_quantile[pert::quantile_name(score.level)];
@@ -82,11 +82,11 @@ Metrics load_metrics_for(const pert::Model& model, const InputFlags& inputs, con
 }
 
 Json as_json(const pert::Evaluation& evaluation) {
-  return {
-      {"scored", evaluation.range.size()},
-      {"scored_of_unknown_apis", evaluation.unknown_requests},
-      {"scores", as_json(evaluation.model)},
-      {"baselines", {{"constant", as_json(evaluation.constant)}, {"rolling", as_json(evaluation.rolling)}}}};
+  return {{"scored", evaluation.range.size()},
+          {"scored_of_unknown_apis", evaluation.unknown_requests},
+          {"scores", scores_json(evaluation.model)},
+          {"baselines",
+           {{"constant", scores_json(evaluation.constant)}, {"rolling", scores_json(evaluation.rolling)}}}};
 }
 
 void print_scores(const pert::Evaluation& evaluation) {

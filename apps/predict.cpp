@@ -40,7 +40,7 @@ void warn_of_gaps(const pert::Outlook& outlook, const pert::Schema& schema) {
                    first_few(rare, 4)));
 }
 
-Json as_json(const pert::Outlook& outlook, const std::vector<double>& levels, int64_t horizon_us) {
+Json outlook_json(const pert::Outlook& outlook, const std::vector<double>& levels, int64_t horizon_us) {
   Json apis = Json::array();
   for (const pert::Outlook::Api& api : outlook.apis) {
     Json entry = {{"service", api.service}, {"operation", api.operation}, {"trained_on", api.trained_on}};
@@ -67,7 +67,7 @@ void run_predict(const PredictFlags& flags, const CommonFlags& common) {
   const pert::Outlook outlook = pert::predict(model, traces, metrics, time_us);
   warn_of_gaps(outlook, model.schema);
   const std::vector<double>& levels = model.settings.quantiles;
-  if (common.json) return print_json(as_json(outlook, levels, std::max<int64_t>(time_us - end_us, 0)));
+  if (common.json) return print_json(outlook_json(outlook, levels, std::max<int64_t>(time_us - end_us, 0)));
   fmt::print("Latency of a request that starts at {}:\n\n", format_time(time_us));
   print_outlook(outlook, levels);
 }

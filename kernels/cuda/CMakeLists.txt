@@ -8,6 +8,8 @@ file(CONFIGURE OUTPUT ${launchers} CONTENT "${includes}")
 
 if(NOT CMAKE_CUDA_COMPILER_LOADED)
   target_sources(tailgrad_kernels PRIVATE absent.cpp)
+  # An object of its own, so that the fiber harness can replace it.
+  set_source_files_properties(absent.cpp TARGET_DIRECTORY tailgrad_kernels PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   return()
 endif()
 
