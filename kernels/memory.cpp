@@ -79,8 +79,7 @@ class Pool {
   }
 
   std::byte* request(size_t size) const {
-    return static_cast<std::byte*>(device_ == Device::cuda ? cuda::allocate(size)
-                                                           : allocate_on_host(size));
+    return static_cast<std::byte*>(device_ == Device::cuda ? cuda::allocate(size) : allocate_on_host(size));
   }
 
   void release(std::byte* block, size_t size) {

@@ -24,7 +24,12 @@ def prepare(given: Given, batched: bool, controller: diffrax.PIDController, chec
     def array(name: str) -> Any:
         return given[name].detach().numpy()
 
-    inflow, settings, flows, unit = array("inflow"), array("settings"), array("flows"), array("state_unit").item()
+    inflow, settings, flows, unit = (
+        array("inflow"),
+        array("settings"),
+        array("flows"),
+        array("state_unit").item(),
+    )
     rows, phases = inflow.shape
     w = np.zeros((rows, phases, phases))
     np.add.at(w, (slice(None), array("sources").astype(int), array("targets").astype(int)), array("entries"))
@@ -61,7 +66,8 @@ def prepare(given: Given, batched: bool, controller: diffrax.PIDController, chec
     # What does not depend on the state is taken out of the solve, as tailgrad does.
     def loss(parameters: Arrays) -> jax.Array:
         (first, bias), *middle, (last, offset) = (
-            (parameters[f"network.{layer}.weight"], parameters[f"network.{layer}.bias"]) for layer in range(LAYERS)
+            (parameters[f"network.{layer}.weight"], parameters[f"network.{layer}.bias"])
+            for layer in range(LAYERS)
         )
         layers = (first[:phases] / unit, *middle, (last @ flows, offset @ flows))
         solve_all = solve if batched else jax.vmap(solve, in_axes=(None, 0, 0, 0))

@@ -83,7 +83,7 @@ class MetricRows {
     if (!is_number(text)) {
       time_us_ = parse_time(text);
     } else if (const double count = header_.number(cells, time_); is_alibaba_) {
-      require(std::abs(count) <= kMaxTimeUs / 1000, "the time {} is out of range", count);
+      require(std::abs(count) * 1000 <= kMaxTimeUs, "the time {} is out of range", count);
       time_us_ = std::llround(count * 1000);
     } else {
       time_us_ = time_from_count(count);

@@ -25,7 +25,8 @@ std::string_view as_lower_hex(std::string_view id, std::string& storage) {
     const size_t value = kBase64.find(letter == '-' ? '+' : letter == '_' ? '/' : letter);
     require(value != std::string_view::npos, "the id '{:.40}' is neither hexadecimal nor base64", id);
     bits = bits << 6 | value;
-    if ((count += 6) < 8) continue;
+    count += 6;
+    if (count < 8) continue;
     count -= 8;
     for (const int shift : {count + 4, count}) storage += "0123456789abcdef"[bits >> shift & 15];
   }

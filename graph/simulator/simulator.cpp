@@ -145,7 +145,8 @@ class Simulator {
     for (const Scenario::Replica& replica : servers_[call.server].service->replicas) total += replica.weight;
     for (double draw = random_.uniform(0, total); servers_[call.server].next_replica >= 0;
          call.server = servers_[call.server].next_replica) {
-      if ((draw -= servers_[call.server].replica->weight) < 0) break;
+      draw -= servers_[call.server].replica->weight;
+      if (draw < 0) break;
     }
     const double mean_s = servers_[call.server].replica->network_ms / 1000;
     call.request_s += mean_s * luck(kNetworkSpread);

@@ -8,7 +8,7 @@
 namespace tailgrad::fluid {
 namespace {
 
-const std::string& checked(const std::string& name) {
+std::string checked(const std::string& name) {
   const auto is_plain = [](unsigned char letter) {
     return std::isalnum(letter) != 0 || letter == '.' || letter == '-' || letter == '_' || letter == ':';
   };

@@ -167,6 +167,7 @@ class Search {
   Optimum rounded(const Outcome& best, const Outcome& fastest) {
     const Shares retreat = plus(fastest.shares, -1, best.shares);
     std::optional<Optimum> found;
+    // NOLINTNEXTLINE(bugprone-float-loop-counter): the steps grow geometrically.
     for (double part = 0; part < 1.3; part = std::max(1.3 * part, 0.005)) {
       std::vector<int> weights = whole_weights(groups_, plus(best.shares, std::min(part, 1.0), retreat));
       if (found && found->weights == weights) continue;

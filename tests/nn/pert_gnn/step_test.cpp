@@ -111,8 +111,7 @@ TEST(SlowTwin, PyTorchLoadsTheModelAndAgreesOnOutputsAndGradients) {
   }
   ::setenv("TWIN_SCRIPT", TAILGRAD_TWIN, 1);
   ::setenv("TWIN_CASES", folder.path().c_str(), 1);
-  // NOLINTNEXTLINE(bugprone-command-processor): the command is fixed, and its paths go through the
-  // environment.
+  // NOLINTNEXTLINE(bugprone-command-processor): the command is fixed.
   EXPECT_EQ(std::system(R"("$TAILGRAD_PYTHON" -B "$TWIN_SCRIPT" "$TWIN_CASES")"), 0);
 }
 
