@@ -13,6 +13,7 @@
 #include "graph/readers/unpack.h"
 #include "graph/summary.h"
 #include "nn/pert_gnn/model.h"
+#include "ode/fluid/model.h"
 
 namespace tailgrad {
 namespace {
@@ -66,6 +67,8 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) try {
   set_thread_count(1);
   if (target == "model") {
     pert::load(as_file({data, size}));
+  } else if (target == "fluid-model") {
+    fluid::load(as_file({data, size}), Device::cpu);
   } else if (target == "archive") {
     unpack({data, size});
   } else {
