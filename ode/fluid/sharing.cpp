@@ -119,9 +119,9 @@ double estimate_processors(Stays stays) {
   const Sweep sweep(stays);
   const double most = std::ranges::max(sweep.found) + 1;
   double before = HUGE_VAL;
-  // NOLINTNEXTLINE(bugprone-float-loop-counter): these are whole numbers.
-  for (double last = 0, processors = 1; processors < most;
-       last = std::exchange(processors, std::ceil(processors * 1.15))) {
+  int last = 0;
+  for (int processors = 1; processors < most;
+       last = std::exchange(processors, static_cast<int>(std::ceil(processors * 1.15)))) {
     const double excess = covariance(stays, sweep.found, sweep.work(processors));
     if (excess >= 0) return before < excess ? last : processors;
     before = -excess;
