@@ -12,6 +12,10 @@ function(tailgrad_test name)
                        PROPERTIES TIMEOUT 300)
 endfunction()
 
+# fuzz/run builds this with Clang. The target is here for the linter and for editors.
+add_library(fuzz_target OBJECT EXCLUDE_FROM_ALL fuzz/target.cpp)
+target_link_libraries(fuzz_target PRIVATE tailgrad::fluid tailgrad::pert_gnn)
+
 add_subdirectory(base)
 add_subdirectory(graph)
 add_subdirectory(autograd)

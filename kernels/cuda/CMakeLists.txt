@@ -17,7 +17,7 @@ add_library(tailgrad_cuda_kernels OBJECT ${launchers} cublas.cpp runtime.cpp spa
 target_link_libraries(tailgrad_cuda_kernels PRIVATE tailgrad::base CUDA::cudart_static)
 target_compile_definitions(tailgrad_cuda_kernels PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:FMT_USE_CONSTEXPR=1>)
 # One translation to PTX serves both cards, and newer ones compile that PTX when they first run it.
-set_target_properties(tailgrad_cuda_kernels PROPERTIES CUDA_ARCHITECTURES OFF)
+set_target_properties(tailgrad_cuda_kernels PROPERTIES CUDA_ARCHITECTURES OFF UNITY_BUILD OFF)
 target_compile_options(tailgrad_cuda_kernels PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr>"
   "$<$<COMPILE_LANGUAGE:CUDA>:-arch=compute_80;-code=sm_80$<COMMA>sm_90$<COMMA>compute_80>")
 set_source_files_properties(${launchers} PROPERTIES COMPILE_OPTIONS "${TAILGRAD_PTXAS_OPTIONS}")
