@@ -15,5 +15,6 @@ set_source_files_properties(${fluid_sources} PROPERTIES UNITY_GROUP fluid)
 target_link_libraries(tailgrad
   PRIVATE tailgrad::fetch tailgrad::fluid tailgrad::pert_gnn CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(tailgrad PRIVATE TAILGRAD_VERSION="${PROJECT_VERSION}")
-# Flags and printing take no time to run, and CLI11 and JSON compile several times faster unoptimised.
-target_compile_options(tailgrad PRIVATE -O0)
+# CLI11 and JSON are slow to optimise fully. -O0 would slow the libraries too, because the linker keeps this
+# target's copy of each template that they share.
+target_compile_options(tailgrad PRIVATE $<IF:$<CONFIG:Release>,-O1,-O0>)

@@ -10,4 +10,4 @@ target_link_libraries(tailgrad_bench PRIVATE benchmark::benchmark CLI11::CLI11
   tailgrad::pert_gnn
   tailgrad::nn)
 set_target_properties(tailgrad_bench PROPERTIES UNITY_BUILD OFF)  # A new row need not know the others' names.
-set_source_files_properties(flags.cpp PROPERTIES COMPILE_OPTIONS -O0)  # CLI11 is slow to optimise
+set_source_files_properties(flags.cpp PROPERTIES COMPILE_OPTIONS -O1)  # CLI11 is slow to optimise

@@ -17,5 +17,7 @@ tailgrad_library(graph
 target_link_libraries(tailgrad_graph
   PUBLIC tailgrad::base
   PRIVATE date::date LibArchive::LibArchive nlohmann_json::nlohmann_json simdjson::simdjson ZLIB::ZLIB)
+# GCC wrongly warns inside date.h's parser.
+set_source_files_properties(times.cpp PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 
 add_subdirectory(fetch)
