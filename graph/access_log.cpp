@@ -147,7 +147,16 @@ Role role_of(const Hop& hop, const Pods& pods, bool with_origins, SpanTable& tab
 struct Entry {
   const Line* line;
   const Role* role;
+  uint64_t id_prefix;  // Decides most comparisons, without a look at the line.
 };
+
+uint64_t prefix_of(std::string_view id) {
+  uint64_t prefix = 0;
+  for (size_t index = 0; index < sizeof prefix; ++index) {
+    prefix = prefix << 8 | (index < id.size() ? static_cast<unsigned char>(id[index]) : 0);
+  }
+  return prefix;
+}
 
 // How badly one line fits as the parent of another, if it can be. Clocks of two pods may disagree.
 std::optional<int64_t> misfit(const Entry& parent, const Entry& child, bool by_time_alone) {
@@ -204,7 +213,8 @@ SpanTable link_access_logs(std::span<const AccessLog> logs, bool with_origins) {
   std::vector<Entry> entries;
   for (const AccessLog& log : logs) {
     for (const Hop& hop : log.hops) roles[&hop] = role_of(hop, pods, with_origins, table);
-    for (const Line& line : log.lines) entries.push_back({&line, &roles[line.hop]});
+    for (const Line& line : log.lines)
+      entries.push_back({&line, &roles[line.hop], prefix_of(line.request_id)});
   }
   // Lines that are in two overlapping downloads count once.
   const auto order = [](const Entry& entry) {
@@ -213,7 +223,9 @@ SpanTable link_access_logs(std::span<const AccessLog> logs, bool with_origins) {
                                           -entry.line->duration_us, entry.line->hop->cluster,
                                           entry.line->hop->upstream, entry.line->hop->operation);
   };
-  std::ranges::sort(entries, {}, order);
+  std::ranges::sort(entries, [&](const Entry& a, const Entry& b) {
+    return a.id_prefix != b.id_prefix ? a.id_prefix < b.id_prefix : order(a) < order(b);
+  });
   entries.erase(std::ranges::unique(entries, {}, order).begin(), entries.end());
   for (auto first = entries.begin(); first != entries.end();) {
     const auto last = std::find_if(first, entries.end(), [&](const Entry& entry) {

@@ -163,21 +163,21 @@ Traces assemble_traces(std::span<const SpanTable> span_tables) {
   for (const SpanTable& table : span_tables) {
     for (const auto& [reason, count] : table.repaired()) traces.repaired[reason] += count;
   }
-  std::vector<const ExaminedTrace*> kept;
+  std::vector<std::pair<int64_t, const ExaminedTrace*>> kept;  // With its start, for the sort's cache.
   for (const ExaminedTrace& trace : examined) {
     if (trace.drop_reason != nullptr) {
       ++traces.dropped[trace.drop_reason];
       continue;
     }
-    kept.push_back(&trace);
+    kept.emplace_back(trace.start_us, &trace);
     traces.spans += trace.spans;
     for (size_t repair = 0; repair < trace.repairs.size(); ++repair) {
       if (trace.repairs[repair] > 0) traces.repaired[SpanTree::kRepairNames[repair]] += trace.repairs[repair];
     }
   }
-  std::ranges::sort(kept, [&](const ExaminedTrace* a, const ExaminedTrace* b) {
-    if (a->start_us != b->start_us) return a->start_us < b->start_us;
-    return tables.trace_id(a->trace) < tables.trace_id(b->trace);
+  std::ranges::sort(kept, [&](const auto& a, const auto& b) {
+    if (a.first != b.first) return a.first < b.first;
+    return tables.trace_id(a.second->trace) < tables.trace_id(b.second->trace);
   });
 
   Catalog& catalog = traces.catalog;
@@ -186,13 +186,13 @@ Traces assemble_traces(std::span<const SpanTable> span_tables) {
   Numbering pert_variants;
   std::vector<Example> examples;
   traces.requests.reserve(kept.size());
-  for (const ExaminedTrace* trace : kept) {
+  for (const auto& [start_us, trace] : kept) {
     const auto api = apis.add(trace->root_operation);
     const auto span = span_variants.add(trace->hashes.span);
     const auto pert = pert_variants.add(trace->hashes.pert);
     if (api.is_new) catalog.apis.push_back(tables.operations.find(trace->root_operation));
     if (pert.is_new) examples.push_back({trace->trace, span.is_new ? span.number : -1});
-    traces.requests.push_back({tables.trace_id(trace->trace), trace->start_us, trace->latency_us, api.number,
+    traces.requests.push_back({tables.trace_id(trace->trace), start_us, trace->latency_us, api.number,
                                span.number, pert.number, tables.weight(trace->trace)});
   }
   catalog.span_variants.resize(span_variants.size());
