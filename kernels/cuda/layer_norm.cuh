@@ -32,7 +32,9 @@ __global__ void normalize_rows_backward_kernel(NormalizeRowsBackward<T> kernel, 
   const NormalizeRows<T>& in = kernel.forward;
   const RowLanes row(in.rows, in.width, lanes);
   const auto count = static_cast<T>(in.width);
-  const auto slope = [&](int64_t column, int64_t at) { return kernel.dy[at] * in.gain[column]; };
+  // A plain product would be fused with the subtraction below. A slope equal to the mean would then leave its
+  // rounding error, times a scale of up to 1 / sqrt(epsilon).
+  const auto slope = [&](int64_t column, int64_t at) { return MulAdd(kernel.dy[at], in.gain[column], T{0}); };
   const T mean_slope = row.sum<T>(slope) / count;
   const T along_x = row.sum<T>([&](int64_t column, int64_t at) {
     return slope(column, at) * normalized(in, row.row, at);
