@@ -8,6 +8,15 @@ using namespace cuda;
 
 namespace {
 
+template <bool kBackward, class T>
+const Quad<T>* pack_weights(const LstmSequence<T>& lstm, Scratch& scratch) {
+  const int64_t terms = kBackward ? lstm.hidden : lstm.joined_width();
+  const int64_t size = terms * lstm_threads(lstm.hidden);
+  auto* const packed = scratch.take<Quad<T>>(size);
+  launch_threads(pack_weights_kernel<T, kBackward>, size, lstm, terms, packed);
+  return packed;
+}
+
 // More sequences a block read the weights less often, and fewer fill more of the card. Calls
 // body.operator()<kRows>(start), where start(kernel, columns of shared memory, arguments...) runs a kernel.
 template <class T, class Body>
@@ -15,14 +24,12 @@ void with_rows_per_block(const LstmSequence<T>& lstm, Body body) {
   constexpr int64_t kLargeBatch = 1024;
   const auto with_rows = [&]<int kRows>() {
     body.template operator()<kRows>([&](auto kernel, int columns, const auto&... arguments) {
-      const auto threads =
-          static_cast<int>(std::min<int64_t>(ceil_div(4 * lstm.hidden, kWarp) * kWarp, kLstmBlock));
-      launch(kernel, ceil_div(lstm.batch, kRows), threads, columns * sizeof(Column<T, kRows>), lstm,
-             arguments...);
+      launch(kernel, ceil_div(lstm.batch, kRows), lstm_threads(lstm.hidden),
+             columns * sizeof(Column<T, kRows>), lstm, arguments...);
     });
   };
   if constexpr (std::is_same_v<T, float>) {
-    if (lstm.batch >= kLargeBatch) return with_rows.template operator()<4>();
+    if (lstm.batch >= kLargeBatch) return with_rows.template operator()<8>();
   }
   with_rows.template operator()<2>();
 }
@@ -31,8 +38,10 @@ void with_rows_per_block(const LstmSequence<T>& lstm, Body body) {
 
 template <class T>
 void LstmSequence<T>::cuda() const {
-  with_rows_per_block(*this,
-                      [&]<int kRows>(auto start) { start(lstm_kernel<T, kRows>, forward_columns(*this)); });
+  Scratch scratch(Device::cuda);
+  const Quad<T>* const packed = pack_weights<false>(*this, scratch);
+  with_rows_per_block(
+      *this, [&]<int kRows>(auto start) { start(lstm_kernel<T, kRows>, forward_columns(*this), packed); });
 }
 
 template <class T>
@@ -41,16 +50,10 @@ void LstmSequenceBackward<T>::cuda() const {
   const int64_t gates = 4 * hidden;
   const int64_t rows = forward.batch * forward.steps;
   Scratch scratch(Device::cuda);
-  T* const recurrent = scratch.take<T>(gates * hidden);
+  const Quad<T>* const packed = pack_weights<true>(forward, scratch);
   T* const dsums = scratch.take<T>(rows * gates);
-  Map<T>{.formula = Formula::copy,
-         .extents = {1, 1, gates, hidden},
-         .out = {recurrent},
-         .a = {forward.weights, {0, 0, 1, gates}},
-         .out_strides = {0, 0, hidden, 1}}
-      .cuda();
   with_rows_per_block(forward, [&]<int kRows>(auto start) {
-    start(lstm_backward_kernel<T, kRows>, backward_columns(forward), dy, recurrent, dsums);
+    start(lstm_backward_kernel<T, kRows>, 4 * columns_of_gate(hidden), packed, dy, dsums);
   });
   if (dx.data != nullptr) {
     const T* const of_inputs = forward.weights + hidden * gates;

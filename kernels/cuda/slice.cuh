@@ -10,7 +10,7 @@
 namespace tailgrad::cuda {
 
 template <class T, int kCount>
-struct alignas(sizeof(T) * kCount) Vector {
+struct alignas(std::min<size_t>(sizeof(T) * kCount, 16)) Vector {
   T values[kCount];
 };
 

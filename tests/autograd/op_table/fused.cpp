@@ -179,6 +179,7 @@ void add_lstms(Table& table) {
                                                                             {{2, 2, 130}, 256},
                                                                             {{1, 2, 512}, 512},
                                                                             {{1027, 3, 2}, 7},
+                                                                            {{1025, 2, 1}, 33},
                                                                             {{9, 4, 3}, 7}}) {
     table.add(fmt::format("lstm/{}, hidden {}", shape, hidden), lstm_case(shape, hidden)).large =
         hidden > 64 || shape.size() > 500;
