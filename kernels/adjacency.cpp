@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "kernels/cuda/schedule.h"
 
 namespace tailgrad {
 namespace {
@@ -47,7 +48,8 @@ Csr CsrArrays::view() const {
           .max_degree = max_degree,
           .offsets = offsets.data(),
           .columns = columns.data(),
-          .edge_ids = edge_ids.data()};
+          .edge_ids = edge_ids.data(),
+          .schedule = schedule.data()};
 }
 
 Adjacency::Adjacency(const EdgeList& edges, int64_t sources, int64_t targets, Device device) {
@@ -60,8 +62,12 @@ Adjacency::Adjacency(const EdgeList& edges, int64_t sources, int64_t targets, De
   check_ids(edges.targets, targets, "an edge's target");
   const Ids from(edges.sources, device);
   const Ids to(edges.targets, device);
-  *this = Adjacency(CsrArrays::build(to, from, target_count, max_degree(edges.targets, target_count)),
-                    CsrArrays::build(from, to, source_count, max_degree(edges.sources, source_count)));
+  CsrArrays incoming = CsrArrays::build(to, from, target_count, max_degree(edges.targets, target_count));
+  CsrArrays outgoing = CsrArrays::build(from, to, source_count, max_degree(edges.sources, source_count));
+  if (device == Device::cuda) {
+    for (CsrArrays* side : {&incoming, &outgoing}) side->schedule = cuda::schedule_rows(side->view());
+  }
+  *this = Adjacency(std::move(incoming), std::move(outgoing));
 }
 
 Adjacency::Adjacency(CsrArrays incoming, CsrArrays outgoing)

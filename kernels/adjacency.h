@@ -20,6 +20,7 @@ struct EdgeList {
 struct CsrArrays {
   Ids offsets, columns, edge_ids;
   int32_t max_degree = 0;
+  DeviceArray<RowTask> schedule;
 
   static CsrArrays uninitialised(int32_t rows, int32_t edges, int32_t max_degree, Device device);
   static CsrArrays build(const Ids& row_of_edge, const Ids& column_of_edge, int32_t rows, int32_t max_degree);

@@ -4,6 +4,7 @@
 #include "kernels/adam.h"
 #include "kernels/attention.h"
 #include "kernels/cuda/runtime.h"
+#include "kernels/cuda/schedule.h"
 #include "kernels/cuda/sparse_product.h"
 #include "kernels/dropout.h"
 #include "kernels/gather.h"
@@ -42,6 +43,7 @@ void fill_bytes(void* /*to*/, int /*value*/, size_t /*bytes*/) { absent(); }
 void upload(void* /*to*/, const void* /*from*/, size_t /*bytes*/) { absent(); }
 void download(void* /*to*/, const void* /*from*/, size_t /*bytes*/) { absent(); }
 void copy(void* /*to*/, const void* /*from*/, size_t /*bytes*/) { absent(); }
+DeviceArray<RowTask> schedule_rows(const Csr& /*csr*/) { absent(); }
 SparseProduct::SparseProduct(const Csr& /*csr*/, int32_t /*sources*/, int64_t /*width*/, const float* /*x*/,
                              float* /*out*/, int /*algorithm*/) {
   absent();

@@ -1,16 +1,11 @@
 #pragma once
 
-#include <cmath>
-#include <type_traits>
-
 #include "kernels/arena.h"
-#include "kernels/cuda/threads.cuh"
+#include "kernels/cuda/row_plan.cuh"
 
 // The loop that every sparse kernel shares: fold each row's edges into a state, in a fixed order and without
-// atomics. A few threads take each row, side by side across its columns.
-//
-// A row with more edges than a chunk is a hub. The edge array is cut into chunks, each piece of a hub gets
-// threads of its own, and a second kernel merges the pieces' states. So no thread walks more than a chunk.
+// atomics. A few threads take each task of a RowPlan, side by side across the row's columns, and a second
+// kernel merges the states of each hub's pieces.
 //
 // A Fold is what one thread does. It is built from {Fold::Arguments, Place}, and has:
 //   kInFlight                      how many edges to fetch before using the first
@@ -22,52 +17,12 @@
 //   void revisit(State, Edge)      optional: once an edge, with its row's final state
 namespace tailgrad::cuda {
 
-struct Edge {
-  int32_t column, id;
-};
-
 struct Place {
   int32_t row, degree, lane, lanes;
-};
 
-struct RowPlan {
-  Csr csr;
-  int32_t lanes;  // threads for each row
-  int32_t chunk;
-  // Two for each chunk, as no more hubs can reach into one: the hub that holds its first edge, and the one
-  // that starts after that. None if the graph has no hub.
-  int32_t slots;
-
-  struct Piece {
-    int32_t row = 0, first = 0, last = 0;  // the row and all of its edges
-    int32_t begin = 0, end = 0;            // the edges to walk
-    bool exists = false;
-  };
-
-  __device__ Piece whole_row(int64_t row) const {
-    if (row >= csr.rows) return {};
-    const int32_t first = csr.offsets[row];
-    const int32_t last = csr.offsets[row + 1];
-    if (last - first > chunk) return {};
-    return {static_cast<int32_t>(row), first, last, first, last, true};
+  __device__ static Place in(const RowTask& task, int32_t lanes) {
+    return {task.row, task.last - task.first, static_cast<int32_t>(thread_number() % lanes), lanes};
   }
-
-  __device__ Piece hub_piece(int64_t slot) const {
-    if (slot >= slots) return {};
-    const auto low = static_cast<int32_t>(slot / 2 * chunk);
-    const int32_t high = min(low + chunk, csr.edges);
-    const bool starts_inside = slot % 2 == 1;
-    const int32_t row = last_at_most(csr.offsets, csr.rows, starts_inside ? high - 1 : low);
-    const int32_t first = csr.offsets[row];
-    const int32_t last = csr.offsets[row + 1];
-    if (last - first <= chunk || (starts_inside && first <= low)) return {};
-    return {row, first, last, max(first, low), min(last, high), true};
-  }
-
-  __device__ Place place(const Piece& piece, int64_t lane) const {
-    return {piece.row, piece.last - piece.first, static_cast<int32_t>(lane), lanes};
-  }
-  __device__ Edge edge(int32_t position) const { return {csr.columns[position], csr.edge_ids[position]}; }
 };
 
 template <class Fold>
@@ -86,12 +41,12 @@ template <class Fold>
 concept Merges = Finishes<Fold> || Revisits<Fold>;
 
 template <class Fold>
-__device__ typename Fold::State fold_edges(const Fold& fold, const RowPlan& plan, int32_t begin,
-                                           int32_t end) {
+__device__ typename Fold::State fold_edges(const Fold& fold, const RowPlan& plan, const RowTask& task) {
   typename Fold::State state{};
+  const int32_t end = plan.end(task);
   // Lanes that shuffle must all go round as often as the longest row in their warp needs.
   const auto goes_on = [](bool more) { return Shares<Fold> ? __any_sync(kAllLanes, more) != 0 : more; };
-  for (int32_t position = begin; goes_on(position < end); position += Fold::kInFlight) {
+  for (int32_t position = plan.begin(task); goes_on(position < end); position += Fold::kInFlight) {
     Edge edges[Fold::kInFlight]{};
     typename Fold::Term terms[Fold::kInFlight]{};
 #pragma unroll
@@ -112,68 +67,68 @@ __device__ typename Fold::State fold_edges(const Fold& fold, const RowPlan& plan
 }
 
 template <class Fold>
-__device__ void conclude(const Fold& fold, const RowPlan& plan, const RowPlan::Piece& piece,
+__device__ void conclude(const Fold& fold, const RowPlan& plan, const RowTask& task,
                          const typename Fold::State& state) {
   if constexpr (Finishes<Fold>) {
-    if (piece.begin == piece.first) fold.finish(state);
+    if (plan.begin(task) == task.first) fold.finish(state);
   }
   if constexpr (Revisits<Fold>) {
-    for (int32_t position = piece.begin; position < piece.end; ++position) {
+    const int32_t end = plan.end(task);
+    for (int32_t position = plan.begin(task); position < end; ++position) {
       fold.revisit(state, plan.edge(position));
     }
   }
 }
 
-// The hubs' pieces come first in the grid, because they take longest.
 template <class Fold>
-__global__ void fold_rows_kernel(typename Fold::Arguments arguments, RowPlan plan,
+__global__ void fold_rows_kernel(typename Fold::Arguments arguments, RowPlan plan, int32_t lanes,
                                  typename Fold::State* hub_states) {
-  const int64_t task = thread_number() / plan.lanes;
-  const bool of_hub = task < plan.slots;
-  const RowPlan::Piece piece = of_hub ? plan.hub_piece(task) : plan.whole_row(task - plan.slots);
-  const Fold fold(arguments, plan.place(piece, thread_number() - task * plan.lanes));
-  const auto state = fold_edges(fold, plan, piece.begin, piece.end);
-  if (!piece.exists) return;
-  if (of_hub) {
-    hub_states[thread_number()] = state;
-  } else {
-    conclude(fold, plan, piece, state);
-  }
+  const RowTask task = plan.task(thread_number() / lanes);
+  const Place place = Place::in(task, lanes);
+  const Fold fold(arguments, place);
+  const auto state = fold_edges(fold, plan, task);
+  if (task.slot == RowTask::kWholeRow) conclude(fold, plan, task, state);
+  if (task.slot >= 0) hub_states[int64_t{task.slot} * lanes + place.lane] = state;
 }
 
 template <class Fold>
-__global__ void merge_hubs_kernel(typename Fold::Arguments arguments, RowPlan plan,
-                                  const typename Fold::State* hub_states) {
-  const RowPlan::Piece piece = plan.hub_piece(thread_number() / plan.lanes);
-  if (!piece.exists || (!Revisits<Fold> && piece.begin != piece.first)) return;
-  const int64_t lane = thread_number() % plan.lanes;
-  const Fold fold(arguments, plan.place(piece, lane));
-  const auto state_in = [&](int64_t slot) { return hub_states[slot * plan.lanes + lane]; };
-  const int32_t first_chunk = piece.first / plan.chunk;
-  const int32_t last_chunk = (piece.last - 1) / plan.chunk;
-  auto state = state_in(2 * first_chunk + (piece.first % plan.chunk != 0 ? 1 : 0));
-#pragma unroll 4
-  for (int32_t chunk = first_chunk + 1; chunk <= last_chunk; ++chunk) fold.merge(state, state_in(2 * chunk));
-  conclude(fold, plan, piece, state);
-}
-
-// Walking a chunk and merging a hub's pieces are both serial, and this keeps the two about equally long.
-inline int32_t chunk_size(const Csr& csr) {
-  constexpr int32_t kSmallest = 32;
-  return std::max(kSmallest, static_cast<int32_t>(std::sqrt(csr.max_degree)) / 4);
+__global__ void __launch_bounds__(kBlock, 1)
+    merge_hubs_kernel(typename Fold::Arguments arguments, RowPlan plan, int32_t lanes,
+                      const typename Fold::State* hub_states) {
+  using State = typename Fold::State;
+  constexpr size_t kBytesInFlight = 256;
+  constexpr int kInFlight = std::clamp<int>(kBytesInFlight / sizeof(State), 1, 8);
+  const RowTask task = plan.task(thread_number() / lanes);
+  if (task.slot < 0 || (!Revisits<Fold> && plan.begin(task) != task.first)) return;
+  const Place place = Place::in(task, lanes);
+  const Fold fold(arguments, place);
+  const auto state_in = [&](int64_t slot) { return hub_states[slot * lanes + place.lane]; };
+  const int32_t first_chunk = task.first / plan.chunk;
+  const int32_t last_chunk = (task.last - 1) / plan.chunk;
+  State state = state_in(2 * first_chunk + (task.first % plan.chunk != 0 ? 1 : 0));
+  int32_t chunk = first_chunk + 1;
+  for (; chunk + kInFlight <= last_chunk + 1; chunk += kInFlight) {
+    State later[kInFlight];
+#pragma unroll
+    for (int i = 0; i < kInFlight; ++i) later[i] = state_in(2 * (chunk + i));
+#pragma unroll
+    for (int i = 0; i < kInFlight; ++i) fold.merge(state, later[i]);
+  }
+#pragma unroll 1
+  for (; chunk <= last_chunk; ++chunk) fold.merge(state, state_in(2 * chunk));
+  conclude(fold, plan, task, state);
 }
 
 template <class Fold>
 void fold_rows(const Csr& csr, int64_t lanes, const typename Fold::Arguments& arguments) {
-  const int32_t chunk = chunk_size(csr);
-  const int64_t slots = csr.max_degree > chunk ? 2 * ceil_div(csr.edges, chunk) : 0;
-  const RowPlan plan{csr, static_cast<int32_t>(lanes), chunk, static_cast<int32_t>(slots)};
+  const RowPlan plan(csr);
   Scratch scratch(Device::cuda);
-  auto* hub_states = scratch.take<typename Fold::State>(slots * lanes);
-  launch_threads(fold_rows_kernel<Fold>, (slots + csr.rows) * lanes, arguments, plan, hub_states);
-  if constexpr (Merges<Fold>) {
-    launch_threads(merge_hubs_kernel<Fold>, slots * lanes, arguments, plan, hub_states);
-  }
+  auto* hub_states = scratch.take<typename Fold::State>(plan.slots * lanes);
+  const auto start = [&](auto kernel, int64_t tasks) {
+    launch_threads(kernel, tasks * lanes, arguments, plan, static_cast<int32_t>(lanes), hub_states);
+  };
+  start(fold_rows_kernel<Fold>, plan.tasks());
+  if constexpr (Merges<Fold>) start(merge_hubs_kernel<Fold>, plan.slots);
 }
 
 }  // namespace tailgrad::cuda
