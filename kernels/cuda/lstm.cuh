@@ -18,13 +18,14 @@ using Quad = Vector<T, 4>;
 // What the forward pass keeps, with one row for each sequence and step.
 template <class T>
 struct LstmHistory {
-  Quad<T>* gates;
-  T *cell_before, *joined;
+  T *gate_values, *cell_before, *joined;
 
   constexpr explicit LstmHistory(const LstmSequence<T>& lstm)
-      : gates(static_cast<Quad<T>*>(static_cast<void*>(lstm.saved))),
-        cell_before(lstm.saved + lstm.batch * lstm.steps * 4 * lstm.hidden),
+      : gate_values(lstm.saved),
+        cell_before(gate_values + lstm.batch * lstm.steps * 4 * lstm.hidden),
         joined(cell_before + lstm.batch * lstm.steps * lstm.hidden) {}
+
+  __device__ Quad<T>& gates(int64_t at) const { return reinterpret_cast<Quad<T>*>(gate_values)[at]; }
 };
 
 constexpr int lstm_threads(int64_t hidden) { return static_cast<int>(ceil_div(hidden, kWarp) * kWarp); }
@@ -124,7 +125,7 @@ __global__ void __launch_bounds__(kMaxLstmWidth, 1) lstm_kernel(LstmSequence<T> 
       if (lstm.saved == nullptr || unit >= hidden) continue;
       const LstmHistory history(lstm);
       history.cell_before[row_at(row) * hidden + unit] = cell_before;
-      history.gates[row_at(row) * hidden + unit] = {gates.input, gates.forget, gates.candidate, gates.output};
+      history.gates(row_at(row) * hidden + unit) = {gates.input, gates.forget, gates.candidate, gates.output};
     }
   }
   if (unit >= hidden) return;
@@ -159,7 +160,7 @@ __global__ void __launch_bounds__(kMaxLstmWidth, 1)
 #pragma unroll
       for (int row = 0; row < kRows; ++row) {
         const auto [input, forget, candidate, output] =
-            Quad<T>(history.gates[row_at(row) * hidden + unit]).values;
+            Quad<T>(history.gates(row_at(row) * hidden + unit)).values;
         const LstmGates<T> slopes = lstm_cell_back<T>({input, forget, candidate, output},
                                                       history.cell_before[row_at(row) * hidden + unit],
                                                       dstates.values[row], dcells.values[row]);

@@ -20,8 +20,8 @@ namespace tailgrad::cuda {
 struct Place {
   int32_t row, degree, lane, lanes;
 
-  __device__ static Place in(const RowTask& task, int32_t lanes) {
-    return {task.row, task.last - task.first, static_cast<int32_t>(thread_number() % lanes), lanes};
+  __device__ static Place in(const RowTask& task, int64_t number, int32_t lanes) {
+    return {task.row, task.last - task.first, static_cast<int32_t>(thread_number() - number * lanes), lanes};
   }
 };
 
@@ -83,8 +83,9 @@ __device__ void conclude(const Fold& fold, const RowPlan& plan, const RowTask& t
 template <class Fold>
 __global__ void fold_rows_kernel(typename Fold::Arguments arguments, RowPlan plan, int32_t lanes,
                                  typename Fold::State* hub_states) {
-  const RowTask task = plan.task(thread_number() / lanes);
-  const Place place = Place::in(task, lanes);
+  const int64_t number = thread_number() / lanes;
+  const RowTask task = plan.task(number);
+  const Place place = Place::in(task, number, lanes);
   const Fold fold(arguments, place);
   const auto state = fold_edges(fold, plan, task);
   if (task.slot == RowTask::kWholeRow) conclude(fold, plan, task, state);
@@ -98,9 +99,10 @@ __global__ void __launch_bounds__(kBlock, 1)
   using State = typename Fold::State;
   constexpr size_t kBytesInFlight = 256;
   constexpr int kInFlight = std::clamp<int>(kBytesInFlight / sizeof(State), 1, 8);
-  const RowTask task = plan.task(thread_number() / lanes);
+  const int64_t number = thread_number() / lanes;
+  const RowTask task = plan.task(number);
   if (task.slot < 0 || (!Revisits<Fold> && plan.begin(task) != task.first)) return;
-  const Place place = Place::in(task, lanes);
+  const Place place = Place::in(task, number, lanes);
   const Fold fold(arguments, place);
   const auto state_in = [&](int64_t slot) { return hub_states[slot * lanes + place.lane]; };
   const int32_t first_chunk = task.first / plan.chunk;
