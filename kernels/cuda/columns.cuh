@@ -11,12 +11,14 @@
 //   Value                                 a number, or a few
 //   Value identity()
 //   Value combine(Value, Value)
-//   Value term(outer, index, inner)
+//   Term term(outer, index, inner)        a Value, or only the loads for one if the rest has branches
+//   Value combine(Value, Term)
 //   void finish(output, Value)            output = outer * inner_size + inner
 namespace tailgrad::cuda {
 
 inline constexpr int kColumnBlock = 256;
-inline constexpr int kBlocksToFill = 1024;
+inline constexpr int kBlocksToFill = 512;
+inline constexpr int kTermsInFlight = 8;
 
 // How many blocks of each tile are done. The last one to count leaves a 0 for the next launch.
 static __device__ unsigned finished_blocks[kBlocksToFill];
@@ -26,6 +28,22 @@ struct ColumnPlan {
   int32_t tile;    // outputs for each block
   int32_t splits;  // blocks for each tile
 };
+
+// Combines fetch(index) for every `stride`-th index below `end`, and fetches several before it uses one.
+template <class Terms, class Fetch>
+__device__ auto combine_every(const Terms& terms, int64_t index, int64_t stride, int64_t end, Fetch fetch) {
+  auto value = terms.identity();
+  for (; index + (kTermsInFlight - 1) * stride < end; index += kTermsInFlight * stride) {
+    decltype(fetch(index)) fetched[kTermsInFlight];
+#pragma unroll
+    for (int i = 0; i < kTermsInFlight; ++i) fetched[i] = fetch(index + i * stride);
+#pragma unroll
+    for (int i = 0; i < kTermsInFlight; ++i) value = terms.combine(value, fetched[i]);
+  }
+#pragma unroll 4
+  for (; index < end; index += stride) value = terms.combine(value, fetch(index));
+  return value;
+}
 
 // Combines the values of the threads that share an output, and gives the result to the first of them.
 template <class Terms, class Value>
@@ -40,7 +58,7 @@ __device__ Value combine_in_block(const Terms& terms, Value value, int tile) {
 }
 
 template <class Terms>
-__global__ void __launch_bounds__(kColumnBlock)
+__global__ void __launch_bounds__(kColumnBlock, 1)
     reduce_columns_kernel(Terms terms, ColumnPlan plan, typename Terms::Value* parts) {
   const int64_t tile = blockIdx.x / plan.splits;
   const int64_t split = blockIdx.x % plan.splits;
@@ -53,10 +71,8 @@ __global__ void __launch_bounds__(kColumnBlock)
   if (exists) {
     const int64_t outer = output / plan.inner_size;
     const int64_t inner = output - outer * plan.inner_size;
-#pragma unroll 4
-    for (int64_t index = split * shares + share; index < plan.count; index += plan.splits * shares) {
-      value = terms.combine(value, terms.term(outer, index, inner));
-    }
+    value = combine_every(terms, split * shares + share, plan.splits * shares, plan.count,
+                          [&](int64_t index) { return terms.term(outer, index, inner); });
   }
   value = combine_in_block(terms, value, plan.tile);
 
@@ -67,11 +83,8 @@ __global__ void __launch_bounds__(kColumnBlock)
     const unsigned last = plan.splits - 1;
     if (!__syncthreads_or(threadIdx.x == 0 && atomicInc(&finished_blocks[tile], last) == last)) return;
     __threadfence();
-    value = terms.identity();
-#pragma unroll 4
-    for (int64_t part = share; exists && part < plan.splits; part += shares) {
-      value = terms.combine(value, parts[part * plan.outputs + output]);
-    }
+    value = combine_every(terms, share, shares, exists ? plan.splits : 0,
+                          [&](int64_t part) { return parts[part * plan.outputs + output]; });
     value = combine_in_block(terms, value, plan.tile);
   }
   if (exists && share == 0) terms.finish(output, value);

@@ -6,7 +6,11 @@ using namespace cuda;
 
 template <class T>
 void EncodeTimes<T>::cuda() const {
-  launch_rows(encode_times_kernel<T>, rows, width, *this);
+  const auto encode = [&]<int kVector>() {
+    const auto lanes = static_cast<int32_t>(ceil_div(width, kTimeTile));
+    launch_threads(encode_times_kernel<T, kVector>, ceil_div(rows, kTimeTile) * lanes, *this, lanes);
+  };
+  with_vector_size<T>(width, encode, frequencies, phases, out);
 }
 
 template <class T>
