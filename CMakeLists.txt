@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(tailgrad VERSION 0.1.0 LANGUAGES CXX)
 
 option(TAILGRAD_CUDA "Build the CUDA kernels if nvcc is found" ON)

@@ -1,7 +1,13 @@
 include(CheckLanguage)
 check_language(CUDA)
 if(NOT CMAKE_CUDA_COMPILER)
-  message(STATUS "nvcc was not found: building without CUDA")
+  find_program(nvcc nvcc NO_CACHE)
+  if(nvcc)
+    message(WARNING "${nvcc} cannot compile, so this build has no CUDA. If it refuses this GCC, "
+                    "set CUDAHOSTCXX to an older g++, and configure again with --fresh.")
+  else()
+    message(STATUS "nvcc was not found: building without CUDA")
+  endif()
   return()
 endif()
 
@@ -13,10 +19,7 @@ endif()
 
 set(CMAKE_CUDA_ARCHITECTURES 80)
 enable_language(CUDA)
-# CMake 3.25 does not know nvcc's flag for C++20.
-set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
-set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
-set(CMAKE_CUDA_STANDARD 20)
+set(CMAKE_CUDA_STANDARD 20)  # nvcc's newest, so the headers that kernels include keep to it
 
 # A kernel that spills registers is a warning, and an error with this option.
 option(TAILGRAD_NO_SPILLS "Fail the build if a CUDA kernel spills registers" OFF)

@@ -1,6 +1,12 @@
-set(CMAKE_CXX_STANDARD 20)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
+  message(FATAL_ERROR "tailgrad needs GCC 16 or later, and ${CMAKE_CXX_COMPILER} is ${CMAKE_CXX_COMPILER_VERSION}. "
+                      "Set CXX, and configure again with --fresh.")
+endif()
+
+set(CMAKE_CXX_STANDARD 23)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)  # There are none, and scanning would rule out unity builds.
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 if(NOT CMAKE_BUILD_TYPE)
@@ -27,5 +33,5 @@ function(tailgrad_library name)
   add_library(tailgrad_${name} STATIC ${ARGN})
   add_library(tailgrad::${name} ALIAS tailgrad_${name})
   target_include_directories(tailgrad_${name} PUBLIC ${PROJECT_SOURCE_DIR})
-  target_compile_features(tailgrad_${name} PUBLIC cxx_std_20)
+  target_compile_features(tailgrad_${name} PUBLIC cxx_std_23)
 endfunction()

@@ -24,9 +24,10 @@ LD_LIBRARY_PATH=$here/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} exec "$here/libex
 WRAPPER
   chmod +x "$bundle/bin/$program"
 done
-# The C and C++ runtimes must be the machine's own, since its driver links to them.
-ldd $bundle/libexec/* | awk '$3 ~ /^\// && $1 !~ /^lib(c|m|stdc\+\+|gcc_s)\.so/ {print $3}' | sort -u |
+# The C library must be the machine's own, as its loader is. Its C++ library may be too old.
+ldd $bundle/libexec/* | awk '$3 ~ /^\// && $1 !~ /^lib(c|m|dl|rt|pthread)\.so/ {print $3}' | sort -u |
   xargs cp -t $bundle/lib
+strip --strip-unneeded $bundle/lib/*
 find bench -name '*.py' -exec cp --parents -t $bundle {} +
 cp bench/gpu/check.sh $bundle/check
 tar -C build -czf $bundle.tar.gz tailgrad-gpu
