@@ -24,7 +24,7 @@ namespace fs = std::filesystem;
 class Replacement {
  public:
   explicit Replacement(const fs::path& path) : path_(path), target_(path) {
-    struct stat old {};
+    struct stat old{};
     const bool exists = ::stat(path.c_str(), &old) == 0;
     if (!exists && (errno != ENOENT || !path.has_filename())) fail_with_errno(path, "write");
     if (exists && S_ISDIR(old.st_mode)) fail_with_errno(path, "write", EISDIR);

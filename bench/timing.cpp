@@ -20,7 +20,7 @@ constexpr size_t kFewestPasses = 5;
 // One way of timing a row.
 struct Mode {
   const char* suffix;
-  std::function<void()> Work::*timed = &Work::pass;
+  std::function<void()> Work::* timed = &Work::pass;
   bool replayed = false;  // as a CUDA graph
   bool flushed = false;   // from an emptied L2
 };

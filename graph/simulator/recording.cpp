@@ -68,7 +68,7 @@ Json jaeger_trace(std::span<const SimulatedSpan> spans, uint64_t key) {
 }
 
 std::string prometheus_reply(const Scenario& scenario, const Simulation& simulation, const char* metric,
-                             double Scrape::*reading) {
+                             double Scrape::* reading) {
   Json result = Json::array();
   for (size_t service = 0; service < scenario.services.size(); ++service) {
     Json values = Json::array();

@@ -117,10 +117,9 @@ void multiply_matrices(const Gemm<T>& gemm) {
   if (gemm.k == 0 || gemm.k > std::max({2 * gemm.m, 2 * gemm.n, kBlockDepth})) {
     multiply_deep(gemm);
   } else if (gemm.m >= gemm.n) {
-    for_shares(gemm.m, gemm.n * gemm.k / kProductsPerValue + gemm.n + gemm.k,
-               [&](int64_t begin, int64_t end) {
-                 multiply_part(gemm, {begin, end}, columns, depths, gemm.out);
-               });
+    for_shares(
+        gemm.m, gemm.n * gemm.k / kProductsPerValue + gemm.n + gemm.k,
+        [&](int64_t begin, int64_t end) { multiply_part(gemm, {begin, end}, columns, depths, gemm.out); });
   } else {
     constexpr int64_t kWidth = kPanelWidth<T>;
     const int64_t cost = kWidth * (gemm.m * gemm.k / kProductsPerValue + gemm.m + gemm.k);

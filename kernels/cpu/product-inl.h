@@ -20,7 +20,7 @@ constexpr int kRegisters = HWY_ARCH_X86 && HWY_TARGET > HWY_AVX3 ? 16 : 32;
 constexpr int kTileVectors = kRegisters / 8;
 constexpr int kTileRows = 6;
 template <class T>
-constexpr int64_t kPanelWidth = kTileVectors* kLanes<T>;
+constexpr int64_t kPanelWidth = kTileVectors * kLanes<T>;
 
 // A matrix whose values are read one by one, so that it may lie either way round.
 template <class T>

@@ -79,8 +79,7 @@ HWY_INLINE void scan_rows(const Window window, T identity, const Term& term, con
 template <class T, class Term>
 HWY_INLINE void total_rows(const Window& window, const Term& term, T* sums) {
   if (window.rows > 1)
-    return scan_rows<T>(
-        window, 0, term, [](auto a, auto b) TAILGRAD_INLINE { return a + b; }, sums);
+    return scan_rows<T>(window, 0, term, [](auto a, auto b) TAILGRAD_INLINE { return a + b; }, sums);
   const Whole<Heads<T>> piece;
   const auto add_term = [=](auto sum, int64_t edge) TAILGRAD_INLINE { return sum + term(edge); };
   piece.store(sum_terms(piece, 0, window.edges, add_term), sums);

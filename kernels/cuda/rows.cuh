@@ -26,17 +26,11 @@ struct Place {
 };
 
 template <class Fold>
-concept Shares = requires {
-  &Fold::share;
-};
+concept Shares = requires { &Fold::share; };
 template <class Fold>
-concept Finishes = requires {
-  &Fold::finish;
-};
+concept Finishes = requires { &Fold::finish; };
 template <class Fold>
-concept Revisits = requires {
-  &Fold::revisit;
-};
+concept Revisits = requires { &Fold::revisit; };
 template <class Fold>
 concept Merges = Finishes<Fold> || Revisits<Fold>;
 

@@ -14,7 +14,7 @@ namespace {
 // For each of the traces' APIs, its number in the schema, or the next one after those.
 std::vector<int32_t> api_numbers(const Traces& traces, const Schema& schema) {
   std::vector<int32_t> numbers = match_apis(traces.catalog, schema.catalog);
-  for (int32_t next = schema.api_count(); int32_t & number : numbers) {
+  for (int32_t next = schema.api_count(); int32_t& number : numbers) {
     if (number < 0) number = next++;
   }
   return numbers;

@@ -55,9 +55,8 @@ void fit(const Model& model, const Schema& schema, const Timeline& timeline, con
   for (int epoch = done_before + 1;
        epoch <= settings.epochs && epoch - checkpoint.best_epoch <= settings.patience; ++epoch) {
     const Clock::time_point start = Clock::now();
-    const double loss = run_epoch(trainer, [&](double done) {
-      progress({false, epoch, (epoch - 1 + done) / settings.epochs});
-    });
+    const double loss = run_epoch(
+        trainer, [&](double done) { progress({false, epoch, (epoch - 1 + done) / settings.epochs}); });
     const double validation_loss = loss_on(split.validation, data, predictor, settings.quantiles);
     epochs.push_back({loss, validation_loss, std::chrono::duration<double>(Clock::now() - start).count()});
     checkpoint.trainer = copies_of(trainer.state());

@@ -73,7 +73,7 @@ std::vector<OpCase> op_table(const TableSizes& sizes) {
   return std::move(table.cases);
 }
 
-OpOutputs run_case(const OpCase& op_case, TensorOptions options, std::function<Tensor()> OpProblem::*which) {
+OpOutputs run_case(const OpCase& op_case, TensorOptions options, std::function<Tensor()> OpProblem::* which) {
   OpInputs inputs(op_case, options);
   const OpProblem problem = op_case.build(inputs);
   Tape tape;

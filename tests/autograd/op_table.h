@@ -69,7 +69,7 @@ struct NamedValues {
 // which accumulates. A case with a NaN runs the same passes but gives only its result.
 using OpOutputs = std::vector<NamedValues>;
 OpOutputs run_case(const OpCase& op_case, TensorOptions options,
-                   std::function<Tensor()> OpProblem::*which = &OpProblem::op);
+                   std::function<Tensor()> OpProblem::* which = &OpProblem::op);
 
 // Where `actual`, computed in `dtype`, first differs from `expected`, or nothing if they agree. `expected`
 // should come from float64. A NaN agrees only with a NaN.

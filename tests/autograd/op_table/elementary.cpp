@@ -240,16 +240,13 @@ void add_layouts(Table& table) {
       const Tensor x = in.draw(shape);
       return {[=] { return transpose(x); },
               [=] {
-                return tabulate(shape.with(-2, shape[-1]).with(-1, shape[-2]), [host = Host(x)](Axes at) {
-                  return host[{at[0], at[1], at[3], at[2]}];
-                });
+                return tabulate(shape.with(-2, shape[-1]).with(-1, shape[-2]),
+                                [host = Host(x)](Axes at) { return host[{at[0], at[1], at[3], at[2]}]; });
               }};
     });
     table.add(fmt::format("reshape/{}", shape), [=](OpInputs& in) -> OpProblem {
       const Tensor x = in.draw(shape);
-      return {[=] {
-                return reshape(reshape(x, {1, x.size()}), {x.size()});
-              },
+      return {[=] { return reshape(reshape(x, {1, x.size()}), {x.size()}); },
               [=] { return Tensor::from(x.to_vector<double>(), {x.size()}, x.options()); }};
     });
     for (int axis = 0; axis < shape.rank(); ++axis) {
@@ -268,9 +265,7 @@ void add_layouts(Table& table) {
       table.add(fmt::format("concat/{} used twice on axis {}", shape, axis), [=](OpInputs& in) -> OpProblem {
         const Tensor a = in.draw(shape);
         const Tensor b = in.draw(shape.with(axis, 2));
-        return {[=] {
-                  return concat({a, b, a}, axis);
-                },
+        return {[=] { return concat({a, b, a}, axis); },
                 [=] {
                   return tabulate(shape.with(axis, 2 * size + 2),
                                   [&, outer = Host(a), inner = Host(b)](Axes at) {
@@ -293,9 +288,8 @@ Build gather_case(int64_t count, int64_t rows, int64_t width) {
     for (int32_t& id : ids) id = static_cast<int32_t>(in.random.below(rows));
     return {[=] { return gather(x, Index(ids, rows, x.device())); },
             [=] {
-              return tabulate({count, width}, [&, host = Host(x)](Axes at) {
-                return host[{0, 0, ids[at[2]], at[3]}];
-              });
+              return tabulate({count, width},
+                              [&, host = Host(x)](Axes at) { return host[{0, 0, ids[at[2]], at[3]}]; });
             }};
   };
 }

@@ -394,9 +394,7 @@ OpProblem index_problem(OpInputs& in) {
             const Index at(IdList{3, 3, 1, 0, 2}, 4, x.device());
             return gather(x, outer[at].paired_with(Index(IdList{0, 3, 1, 0, 2}, 4, x.device())));
           },
-          [=] {
-            return rows_at(x, {8, 11, 1, 8, 6});
-          }};
+          [=] { return rows_at(x, {8, 11, 1, 8, 6}); }};
 }
 
 }  // namespace

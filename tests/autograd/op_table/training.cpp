@@ -33,9 +33,7 @@ Build sgd_case(int64_t size, double max_norm) {
   return [=](OpInputs& in) -> OpProblem {
     const Tensor start = in.constant({size});
     const Tensor curvature = in.constant({size}, 0.5, 2);
-    return {[=] {
-              return descend<Sgd>(start, curvature, SgdSettings{0.25, 0.5}, max_norm);
-            },
+    return {[=] { return descend<Sgd>(start, curvature, SgdSettings{0.25, 0.5}, max_norm); },
             [=] {
               Tensor x = start;
               Tensor velocity = x * 0;
@@ -52,9 +50,7 @@ Build adam_case(int64_t size, double max_norm) {
   return [=](OpInputs& in) -> OpProblem {
     const Tensor start = in.constant({size}, 0.5, 2);
     const Tensor curvature = in.constant({size});
-    return {[=] {
-              return descend<Adam>(start, curvature, AdamSettings{0.1, 0.8, 0.9, 1e-3, 0.5}, max_norm);
-            },
+    return {[=] { return descend<Adam>(start, curvature, AdamSettings{0.1, 0.8, 0.9, 1e-3, 0.5}, max_norm); },
             [=] {
               Tensor x = start;
               Tensor first = x * 0;
