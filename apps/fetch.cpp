@@ -42,7 +42,7 @@ std::string token_of(const std::string& file, const char* variable) {
 int64_t time_or_age(const std::string& text, int64_t end_us) {
   const bool is_age =
       text.ends_with('s') || text.ends_with('m') || text.ends_with('h') || text.ends_with('d');
-  return is_age && text.find(':') == std::string::npos ? end_us - parse_duration(text) : parse_time(text);
+  return is_age && !text.contains(':') ? end_us - parse_duration(text) : parse_time(text);
 }
 
 std::pair<std::string, std::string> named_query(const std::string& text) {

@@ -7,7 +7,7 @@ namespace tailgrad {
 Output<void> Backward::claim(const Tensor& x) {
   if (!x.defined() || !x.requires_grad()) return {};
   Node& node = tape_.gradient_owner(x);
-  if (std::ranges::count(tape_.claims_, &node, &Tape::Claim::node) > 0) {
+  if (std::ranges::contains(tape_.claims_, &node, &Tape::Claim::node)) {
     return {tape_.claims_.emplace_back(Tape::Claim{&node, tape_.take_gradient(node)}).extra, false};
   }
   tape_.claims_.push_back({&node, nullptr});

@@ -18,7 +18,7 @@ ParameterPack::ParameterPack(std::span<const Tensor> parameters) {
   for (const Tensor& parameter : parameters) {
     require(parameter.options() == options, "parameters that train together need one precision and device");
     // Tied weights are listed once for each use.
-    if (std::ranges::count(parameters_, &parameter.parameter(), &Tensor::node_) > 0) continue;
+    if (std::ranges::contains(parameters_, &parameter.parameter(), &Tensor::node_)) continue;
     parameters_.push_back(parameter);
     size += aligned_size(parameter);
   }

@@ -1,4 +1,3 @@
-find_package(date REQUIRED)
 find_package(LibArchive REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(simdjson REQUIRED)
@@ -16,8 +15,6 @@ tailgrad_library(graph
   simulator/simulator.cpp)
 target_link_libraries(tailgrad_graph
   PUBLIC tailgrad::base
-  PRIVATE date::date LibArchive::LibArchive nlohmann_json::nlohmann_json simdjson::simdjson ZLIB::ZLIB)
-# GCC wrongly warns inside date.h's parser.
-set_source_files_properties(times.cpp PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+  PRIVATE LibArchive::LibArchive nlohmann_json::nlohmann_json simdjson::simdjson ZLIB::ZLIB)
 
 add_subdirectory(fetch)

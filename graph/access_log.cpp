@@ -26,7 +26,7 @@ struct Cluster {
       subset = name.substr(name.rfind('|') + 1);
     }
     host = host_of(host.substr(0, host.find(';')));
-    service = host.find(".svc") != std::string_view::npos ? host.substr(0, host.find('.')) : host;
+    service = host.contains(".svc") ? host.substr(0, host.find('.')) : host;
   }
 
   bool inbound;

@@ -43,7 +43,7 @@ class TraceLinker {
       first = last;
     }
     // Beside other calls that have no caller, an entry such as 0.1 is only a part of the request.
-    const bool has_lost = std::ranges::count(spans_, kLostParent, &Span::parent) > 0;
+    const bool has_lost = std::ranges::contains(spans_, kLostParent, &Span::parent);
     for (Span& span : spans_) {
       if (has_lost && span.parent == kNoParent) span.parent = kLostParent;
       table.add(trace_id, span);

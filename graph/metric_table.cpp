@@ -63,7 +63,7 @@ Samples rates_of(const Samples& counts) {
 Samples combine(std::vector<Samples> members, double (Total::*result)() const) {
   if (members.size() == 1) return std::move(members[0]);
   Samples combined;
-  for (const Samples& member : members) combined.insert(combined.end(), member.begin(), member.end());
+  for (const Samples& member : members) combined.append_range(member);
   combined = one_sample_a_time(std::move(combined));
   std::vector<Total> totals(combined.size());
   for (const Samples& member : members) {
@@ -86,7 +86,7 @@ Metrics fold_metrics(std::span<const MetricTable> tables) {
   for (const MetricTable& table : tables) {
     for (const auto& [key, samples] : table) {
       Samples& all = joined[key];
-      all.insert(all.end(), samples.begin(), samples.end());
+      all.append_range(samples);
     }
   }
 

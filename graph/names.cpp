@@ -13,7 +13,7 @@ bool is_id(std::string_view part) {
     return part.find_first_not_of(alphabet) == std::string_view::npos;
   };
   const auto digits = static_cast<size_t>(std::ranges::count_if(part, is_digit));
-  if (part.find('@') != std::string_view::npos || part.find("%40") != std::string_view::npos) return true;
+  if (part.contains('@') || part.contains("%40")) return true;
   if (part.size() >= 16 && made_of("0123456789abcdefABCDEF-")) return true;
   if (digits == 0 || part[0] == '{' || part[0] == ':' || part[0] == '<') return false;
   if (digits == part.size() || digits >= 4) return true;

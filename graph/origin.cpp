@@ -42,7 +42,7 @@ void OriginTags::add(std::string_view key, std::string_view value) {
   if (key == "span.kind") origin_.client = value == "client" || value == "CLIENT";
   if (key == "sampler.type" && value != "probabilistic" && value != "const") origin_.sampler = value;
   if (key == "sampler.param")
-    origin_.sample_rate = parse_number(value, value.find(',') == value.npos ? '.' : ',').value_or(1);
+    origin_.sample_rate = parse_number(value, value.contains(',') ? ',' : '.').value_or(1);
 }
 
 Origin OriginTags::origin() const {
@@ -60,7 +60,7 @@ std::string_view version_in_name(std::string_view name) {
   const bool numbered =
       last.size() > 1 && last[0] == 'v' && last.find_first_not_of("0123456789.", 1) == last.npos;
   constexpr std::array<std::string_view, 5> kNamed{"canary", "stable", "primary", "blue", "green"};
-  return numbered || std::ranges::count(kNamed, last) > 0 ? last : std::string_view();
+  return numbered || std::ranges::contains(kNamed, last) ? last : std::string_view();
 }
 
 }  // namespace tailgrad

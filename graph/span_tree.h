@@ -31,7 +31,7 @@ class SpanTree {
       "negative_duration", "no_start_time",  "no_duration"};
 
   void clear() { spans_.clear(); }
-  void add(std::span<const Span> spans) { spans_.insert(spans_.end(), spans.begin(), spans.end()); }
+  void add(std::span<const Span> spans) { spans_.append_range(spans); }
 
   // Returns why the trace must be dropped, or null. The rest of the class is for a trace that is kept.
   const char* link();

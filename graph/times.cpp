@@ -1,9 +1,9 @@
 #include "graph/times.h"
 
-#include <date/date.h>
-
 #include <charconv>
+#include <chrono>
 #include <cmath>
+#include <format>
 #include <optional>
 #include <sstream>
 
@@ -13,6 +13,7 @@
 namespace tailgrad {
 namespace {
 
+using namespace std::chrono_literals;
 using std::chrono::microseconds;
 
 // Such as +05:30, -0400 or +01.
@@ -56,20 +57,20 @@ std::optional<microseconds> parse_clock(std::istringstream& in) {
 
 std::optional<int64_t> parse_date(std::string_view text, const char* format) {
   std::istringstream in{std::string(text)};
-  date::year_month_day day{};
-  if (!(in >> date::parse(format, day)) || day.year() < date::year(1970) || day.year() > date::year(2254)) {
+  std::chrono::year_month_day day{};
+  if (!(in >> std::chrono::parse(format, day)) || day.year() < 1970y || day.year() > 2254y) {
     return std::nullopt;
   }
   const auto clock = parse_clock(in);
   if (!clock) return std::nullopt;
-  return (date::sys_days(day).time_since_epoch() + *clock).count();
+  return (std::chrono::sys_days(day).time_since_epoch() + *clock).count();
 }
 
 }  // namespace
 
 std::string format_time(int64_t time_us) {
-  return date::format("%FT%TZ",
-                      date::floor<std::chrono::seconds>(date::sys_time<microseconds>(microseconds(time_us))));
+  const std::chrono::sys_time<microseconds> time{microseconds(time_us)};
+  return std::format("{:%FT%TZ}", std::chrono::floor<std::chrono::seconds>(time));
 }
 
 // Any date from 1973 to 2255 is a count of a different size in each unit.

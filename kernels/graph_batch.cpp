@@ -39,7 +39,7 @@ GraphBatch::Placement GraphBatch::place(const std::vector<int32_t>& stored_offse
     placement.sizes.push_back(stored_offsets[graph + 1] - stored_offsets[graph]);
   }
   const std::vector<int32_t> offsets = offsets_of(placement.sizes, "nodes or edges in a batch");
-  numbers.insert(numbers.end(), offsets.begin(), offsets.end());
+  numbers.append_range(offsets);
   placement.stored_then_offsets = Ids(numbers, device);
   placement.total = offsets.back();
   placement.longest = std::ranges::max(placement.sizes);

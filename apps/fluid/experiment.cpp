@@ -76,7 +76,7 @@ void run(ExperimentFlags& flags, const CommonFlags& common) {
 Command fluid_experiment_command(const CommonFlags& common) {
   const auto flags = std::make_shared<ExperimentFlags>();
   std::vector<Option> options = flags->training.options();
-  std::ranges::copy(flags->goal.options(), std::back_inserter(options));
+  options.append_range(flags->goal.options());
   options.insert(
       options.end(),
       {{"--test", &flags->tests, "The recordings to score on", true},

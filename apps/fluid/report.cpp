@@ -11,9 +11,8 @@ constexpr size_t kMostCharts = 24;
 std::string escaped(std::string_view text) {
   std::string safe;
   for (const char letter : printable(text)) {
-    safe += std::string_view("<>&\"'").find(letter) == std::string_view::npos
-                ? std::string(1, letter)
-                : fmt::format("&#{};", int{letter});
+    const bool is_markup = std::string_view("<>&\"'").contains(letter);
+    safe += is_markup ? fmt::format("&#{};", int{letter}) : std::string(1, letter);
   }
   return safe;
 }

@@ -52,7 +52,7 @@ struct Server::Reply {
 
 Server::Server(std::string url, std::string token, Patience patience, Warn warn)
     : url_(std::move(url)), token_(std::move(token)), patience_(patience), warn_(std::move(warn)) {
-  if (url_.find("://") == std::string::npos) url_.insert(0, "http://");
+  if (!url_.contains("://")) url_.insert(0, "http://");
   while (url_.ends_with('/') && !url_.ends_with("://")) url_.pop_back();
   name_ = url_.substr(0, url_.find_first_of("?#"));
   const size_t host = name_.find("://") + 3;
@@ -77,7 +77,7 @@ std::string Server::quote(std::string text) const {
 Server::Reply Server::send(const std::string& url) {
   // A token with a space in it has its own scheme, such as Basic.
   const std::string header =
-      fmt::format("Authorization: {}{}", token_.find(' ') == std::string::npos ? "Bearer " : "", token_);
+      fmt::format("Authorization: {}{}", token_.contains(' ') ? "" : "Bearer ", token_);
   const std::shared_ptr<curl_slist> headers(
       token_.empty() ? nullptr : CURL_CALL(slist_append)(nullptr, header.c_str()), CURL_CALL(slist_free_all));
   const auto set = [&](CURLoption option, auto value) {

@@ -142,7 +142,7 @@ bool CsvRows::next() {
   return false;
 }
 
-bool CsvHeader::has(std::string_view key) const { return std::ranges::find(keys, key) != keys.end(); }
+bool CsvHeader::has(std::string_view key) const { return std::ranges::contains(keys, key); }
 
 int CsvHeader::find(std::initializer_list<std::string_view> wanted) const {
   for (const std::string_view key : wanted) {
@@ -161,7 +161,7 @@ double CsvHeader::number(std::string_view cell, int column) const {
   }
   const auto with_point = parse_number(cell, '.');
   // Files with semicolons come from places that write 1.000 for a thousand.
-  if (with_point && separator != ';' && cell.find(',') == std::string_view::npos) return *with_point;
+  if (with_point && separator != ';' && !cell.contains(',')) return *with_point;
   const auto with_comma = parse_number(cell, ',');
   require(with_point || with_comma, "{} is '{:.40}', which is not a number", names[column], cell);
   require(!with_point || !with_comma || with_point == with_comma,
@@ -198,7 +198,7 @@ bool find_header(std::string_view text, const ColumnNames& columns,
 }
 
 size_t whole_rows(std::string_view text, const CsvHeader& header) {
-  if (text.find('"') == std::string_view::npos) return text.find_last_of("\n\r") + 1;
+  if (!text.contains('"')) return text.find_last_of("\n\r") + 1;
   // A quoted cell may hold line ends, so only parsing tells where the last row starts.
   CsvRows rows(text, header.separator);
   while (rows.next()) {

@@ -55,7 +55,7 @@ const Format* recognise_json(std::string_view start) {
     if (next == kNowhere || start[next] != ':' || key.empty()) continue;
     is_reply = is_reply || key == "data";
     for (const Format& format : kFormats) {
-      if (std::ranges::count(format.json_marks, key) > 0) return &format;
+      if (std::ranges::contains(format.json_marks, key)) return &format;
     }
   }
   return is_reply ? &kFormats[0] : nullptr;  // Jaeger's, with no traces in it.

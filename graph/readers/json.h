@@ -33,7 +33,7 @@ bool has_key(const JsonField& field, const char (&key)[kSize]) {
 inline std::string_view text_of(JsonValue value) {
   std::string_view token = value.raw_json_token();
   while (token.size() > 1 && static_cast<unsigned char>(token.back()) <= ' ') token.remove_suffix(1);
-  if (token.size() >= 2 && token.front() == '"' && token.find('\\') == std::string_view::npos) {
+  if (token.size() >= 2 && token.front() == '"' && !token.contains('\\')) {
     return token.substr(1, token.size() - 2);
   }
   if (token == "null") return {};

@@ -154,7 +154,7 @@ std::optional<SeriesKey> series_key(const Labels& labels, std::string_view file,
   if (const std::string_view metric = first_label(labels, {"__name__"}); !metric.empty()) {
     for (const char* suffix : {"_total", "_count", "_sum", "_bucket"})
       key.counter |= metric.ends_with(suffix);
-    key.counter &= metric.find(':') == std::string_view::npos;  // A recording rule has taken the rate.
+    key.counter &= !metric.contains(':');  // A recording rule has taken the rate.
     key.feature = feature_of(labels, metric, key.counter);
   } else {
     key.feature = feature_of(labels, feature_name(title_of(file)), false);
@@ -173,8 +173,7 @@ std::optional<SeriesKey> series_key(const Labels& labels, std::string_view file,
 
 std::optional<SeriesKey> legend_key(std::string_view legend, std::string_view file,
                                     const TracedServices& traced) {
-  if (legend.ends_with("\"}") && legend.find('{') != std::string_view::npos)
-    return series_key(parse_labels(legend), file, traced);
+  if (legend.ends_with("\"}") && legend.contains('{')) return series_key(parse_labels(legend), file, traced);
   const std::string_view title = title_of(file);
   if (const auto service = traced.find_pod(legend))
     return SeriesKey{std::string(*service), feature_name(title), std::string(legend)};

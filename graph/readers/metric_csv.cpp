@@ -1,6 +1,7 @@
 // Tables of metrics. A row names its service, or each column does, as in Grafana's exports. A feature is a
 // column, or is named in the row beside one value.
 
+#include <algorithm>
 #include <cmath>
 #include <set>
 
@@ -65,7 +66,7 @@ class MetricRows {
     const std::string& key = header_.keys[column];
     if (legend_ >= 0 || feature_ >= 0) return key == "value";
     const bool is_label = header_.names[column].empty() || key == "unnamed0" || key == "index" ||
-                          key == "nodeid" || std::ranges::count(kTimeKeys, key) > 0;
+                          key == "nodeid" || std::ranges::contains(kTimeKeys, key);
     return !is_label && !header_.holds_text[column] && column != service_.index && column != instance_;
   }
 

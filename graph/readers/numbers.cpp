@@ -35,7 +35,7 @@ bool is_blank(std::string_view text) {
   if (text.size() > 4 || (!text.empty() && text[0] >= '0' && text[0] <= '9')) return false;
   std::string lower(text);
   for (char& letter : lower) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return std::ranges::find(kWords, lower) != kWords.end();
+  return std::ranges::contains(kWords, lower);
 }
 
 std::optional<double> parse_number(std::string_view text, char decimal_mark) {
@@ -86,7 +86,7 @@ Quantity split_unit(std::string_view text) {
     take(unit, " ");
     const Scale* known = std::ranges::find(kUnits, unit, &Scale::first);
     if (known != std::end(kUnits)) return {text.substr(0, end), factor * known->second};
-    if (std::ranges::count(kCounted, unit) > 0) return {text.substr(0, end), factor};
+    if (std::ranges::contains(kCounted, unit)) return {text.substr(0, end), factor};
   }
   return {text};
 }

@@ -24,7 +24,7 @@ std::string_view name_of(Content content) { return content == Content::kTraces ?
 // Such a file is never passed over in silence or with a warning: it is likely a download that failed.
 bool is_named_as_data(std::string_view name) {
   name.remove_prefix(name.rfind('/') + 1);
-  return name.find(".json") != std::string_view::npos || name.find(".csv") != std::string_view::npos;
+  return name.contains(".json") || name.contains(".csv");
 }
 
 }  // namespace

@@ -56,7 +56,7 @@ class PrometheusReader {
     seen_ += std::ssize(samples);
     if (const auto key = series_key(labels, piece_.file, *workspace_.services)) {
       auto& all = workspace_.metrics[*key];
-      all.insert(all.end(), samples.begin(), samples.end());
+      all.append_range(samples);
     }
   }
 

@@ -47,7 +47,7 @@ double sampling_probability(std::span<const Tag> tags) {
   const std::string_view given = value_of(tags, {"sampler.param"});
   double probability = probability_in_trace_state(value_of(tags, {"w3c.tracestate"}));
   if (probability == 0 && !given.empty() && (sampler.empty() || sampler == "probabilistic"))
-    probability = parse_number(given, given.find(',') == std::string_view::npos ? '.' : ',').value_or(0);
+    probability = parse_number(given, given.contains(',') ? ',' : '.').value_or(0);
   return probability >= 0x1p-56 && probability <= 1 ? probability : 0;
 }
 

@@ -1,7 +1,6 @@
 #include "nn/pert_gnn/batch.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "base/threads.h"
 
@@ -72,13 +71,13 @@ Batch::Graphs graphs_of(const Shard& shard, const Dataset& data, const Topology&
 
 void add_part(Shard& shard, Part part) {
   if (shard.empty() || shard.back().key != part.key) return shard.push_back(std::move(part));
-  std::ranges::copy(part.requests, std::back_inserter(shard.back().requests));
+  shard.back().requests.append_range(part.requests);
 }
 
 std::vector<Shard> shard_parts(std::vector<Part> parts, std::span<const Topology> topologies, Device device) {
   std::vector<int64_t> costs;
   for (const Part& part : parts) costs.push_back(cost_of(part, topologies));
-  const int64_t total = std::accumulate(costs.begin(), costs.end(), int64_t{0});
+  const int64_t total = std::ranges::fold_left(costs, int64_t{0}, std::plus());
   const int64_t count = shard_count(total, device);
   std::vector<Shard> shards(count);
   int64_t dealt = 0;

@@ -87,7 +87,7 @@ void Dataset::add_readings(std::span<const Observation> requests, const Metrics&
         current = kNoMetrics;
       } else if (!std::ranges::equal(snapshot,
                                      std::span(table).subspan(current * rows * width, rows * width))) {
-        table.insert(table.end(), snapshot.begin(), snapshot.end());
+        table.append_range(snapshot);
         current = snapshot_count_++;
       }
     }

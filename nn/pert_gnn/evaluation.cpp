@@ -59,7 +59,7 @@ struct Forecast {
 
 // Quoted where CSV needs it, and with an apostrophe where a spreadsheet would see a formula.
 std::string csv_cell(std::string_view text) {
-  std::string cell = !text.empty() && std::string_view("=+-@\t\r").find(text[0]) != text.npos ? "'" : "";
+  std::string cell = !text.empty() && std::string_view("=+-@\t\r").contains(text[0]) ? "'" : "";
   for (const char letter : text) cell.append(letter == '"' ? 2 : 1, letter);
   return text.find_first_of(",;\"\t\r\n") == text.npos ? cell : '"' + cell + '"';
 }

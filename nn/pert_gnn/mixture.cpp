@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 
 namespace tailgrad::pert {
 namespace {
@@ -10,7 +9,7 @@ namespace {
 // The variants whose probability is at least an even share of what `count` places leave, and that share.
 std::pair<Mixture, double> sure_variants(const Mixture& mixture, size_t count) {
   const auto& [variants, probabilities] = mixture;
-  double left = std::accumulate(probabilities.begin(), probabilities.end(), 0.0);
+  double left = std::ranges::fold_left(probabilities, 0.0, std::plus());
   size_t sure = 0;
   while (sure + 1 < count && probabilities[sure] * static_cast<double>(count - sure) >= left) {
     left -= probabilities[sure++];

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "graph/history.h"
 #include "graph/span_table.h"
@@ -71,7 +70,7 @@ Mixture without_giants(const Mixture& mixture, std::vector<CallTree>& trees) {
     trees[mixture.variants[0]].resize(1);
     return {{mixture.variants[0]}, {1}};
   }
-  const double total = std::accumulate(kept.probabilities.begin(), kept.probabilities.end(), 0.0);
+  const double total = std::ranges::fold_left(kept.probabilities, 0.0, std::plus());
   for (double& probability : kept.probabilities) probability /= total;
   return kept;
 }

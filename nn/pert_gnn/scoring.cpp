@@ -39,7 +39,7 @@ std::vector<double> constant_baseline(const Timeline& timeline, const Schema& sc
   std::vector<double> predictions;
   for (const Observation& request : timeline.requests()) {
     const std::vector<double>& quantiles = schema.api_or_all(request.api).quantiles_ms;
-    predictions.insert(predictions.end(), quantiles.begin(), quantiles.end());
+    predictions.append_range(quantiles);
   }
   return predictions;
 }

@@ -10,7 +10,7 @@ Timeline::Timeline(std::span<const Observation> earlier, std::span<const Observa
     : all_(earlier.begin(), earlier.end()),
       by_end_(earlier.size() + requests.size()),
       earlier_(std::ssize(earlier)) {
-  all_.insert(all_.end(), requests.begin(), requests.end());
+  all_.append_range(requests);
   for (const Observation& one : all_) api_count_ = std::max(api_count_, one.api + 1);
   std::iota(by_end_.begin(), by_end_.end(), 0);
   std::ranges::stable_sort(by_end_, {}, [&](int32_t place) { return all_[place].end_us(); });

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <chrono>
 #include <mutex>
-#include <numeric>
 
 #include "base/threads.h"
 
@@ -115,7 +114,7 @@ class Fitter {
       }
     });
     const auto mean_of = [folds](std::span<const double> errors) {
-      return folds == 0 ? 0 : std::accumulate(errors.begin(), errors.end(), 0.0) / static_cast<double>(folds);
+      return folds == 0 ? 0 : std::ranges::fold_left(errors, 0.0, std::plus()) / static_cast<double>(folds);
     };
     std::vector<double> means;
     for (size_t i = 0; i < penalties.size(); ++i)

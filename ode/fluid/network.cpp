@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "base/error.h"
 
@@ -56,7 +55,7 @@ void Network::check() const {
 std::vector<double> normalised(std::span<const Group> groups, std::vector<double> weights) {
   for (const Group& group : groups) {
     const std::span own = std::span(weights).subspan(group.first, group.size);
-    const double total = std::accumulate(own.begin(), own.end(), 0.0);
+    const double total = std::ranges::fold_left(own, 0.0, std::plus());
     require(total > 0, "all weights of {} are zero", group.name);
     for (double& weight : own) weight /= total;
   }

@@ -36,7 +36,7 @@ std::vector<Bin> bins_of(std::vector<double>& samples, double mean) {
   for (double& sample : samples) sample = std::max(sample / mean, kShortestSample);
   std::ranges::sort(samples);
   const auto size = static_cast<double>(samples.size());
-  const double raised_mean = std::accumulate(samples.begin(), samples.end(), 0.0) / size;
+  const double raised_mean = std::ranges::fold_left(samples, 0.0, std::plus()) / size;
   const size_t count = std::min(kBins, samples.size());
   std::vector<Bin> bins;
   for (size_t bin = 0; bin < count; ++bin) {
@@ -123,7 +123,7 @@ double mean_of(const PhaseType& distribution) {
 PhaseType fit_phase_type(std::vector<double> samples, int phases) {
   require(!samples.empty() && phases > 0, "a phase-type distribution needs a sample and a phase");
   const double mean =
-      std::max(std::accumulate(samples.begin(), samples.end(), 0.0) / static_cast<double>(samples.size()),
+      std::max(std::ranges::fold_left(samples, 0.0, std::plus()) / static_cast<double>(samples.size()),
                kShortestMeanS);
   Mixture best;
   search({}, phases, bins_of(samples, mean), best);

@@ -1,7 +1,6 @@
 #include "ode/fluid/settle.h"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 namespace tailgrad::fluid {
@@ -18,7 +17,7 @@ bool has_settled(const Tensor& earlier, const Tensor& later, double tolerance) {
   const std::vector<double> before = earlier.to_vector<double>();
   const std::vector<double> now = later.to_vector<double>();
   const double floor =
-      0.01 * std::abs(std::accumulate(now.begin(), now.end(), 0.0)) / static_cast<double>(now.size());
+      0.01 * std::abs(std::ranges::fold_left(now, 0.0, std::plus())) / static_cast<double>(now.size());
   return std::ranges::equal(
       before, now, [&](double a, double b) { return std::abs(a - b) <= tolerance * (std::abs(b) + floor); });
 }

@@ -31,7 +31,7 @@ struct Unfolded {
     for (const int32_t number : order) {
       const JobClass& job_class = network.classes[number];
       first_phase[number] = size();
-      phases.insert(phases.end(), job_class.service.begin(), job_class.service.end());
+      phases.append_range(job_class.service);
       class_of.resize(phases.size(), number);
       queue_of.resize(phases.size(), job_class.queue);
       awaited.resize(phases.size(), job_class.awaited ? 1 : 0);
@@ -102,7 +102,7 @@ Settings Settings::of(std::span<const Setting> settings, Device device) {
   std::vector<double> rates, shares;
   for (const Setting& setting : settings) {
     rates.push_back(setting.rate);
-    shares.insert(shares.end(), setting.shares.begin(), setting.shares.end());
+    shares.append_range(setting.shares);
   }
   const TensorOptions options{DType::float64, device};
   return {Tensor::from(rates, {std::ssize(rates), 1}, options),

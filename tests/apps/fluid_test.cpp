@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 #include <sstream>
 
@@ -203,7 +204,7 @@ TEST_F(SlowFaceDetect, PredictsUnseenWeightsAndFindsTheCheapest) {
   Arguments arguments{"fit", "--base", data_ + "p060", "--processors", "4", "-o", model};
   for (const std::string& name : training) arguments.push_back(data_ + name);
   answer_to(arguments);
-  std::erase_if(rows_, [&](const Row& row) { return std::ranges::count(training, row.name) > 0; });
+  std::erase_if(rows_, [&](const Row& row) { return std::ranges::contains(training, row.name); });
   double in_system_error = 0, p95_error = 0;
   for (const Row& row : rows_) {
     const json predicted = answer_to({"predict", model, "--rate", std::to_string(row.rate), "--weights",

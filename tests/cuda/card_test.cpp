@@ -73,8 +73,7 @@ TEST_F(OnCard, UploadsOutliveTheirSource) {
 
 std::vector<float> weights_of(const Parameters& parameters) {
   std::vector<float> all;
-  for (const Tensor& parameter : parameters.list())
-    std::ranges::copy(parameter.to_vector(), std::back_inserter(all));
+  for (const Tensor& parameter : parameters.list()) all.append_range(parameter.to_vector());
   return all;
 }
 

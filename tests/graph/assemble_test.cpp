@@ -1,4 +1,4 @@
-#include <numeric>
+#include <algorithm>
 
 #include "graph/graphs.h"
 #include "graph/history.h"
@@ -75,7 +75,7 @@ TEST(Mixtures, LaterRequestsChangeNothingAboutEarlierOnes) {
   const std::vector<TestTrace> early = {{kRoot}, with_call, with_call, with_call};
   std::vector<TestTrace> all = {{{"a", "", "New", 50, 60}},
                                 {{"a", "", "A", 70, 80}, {"b", "a", "Other", 71, 72}}};
-  all.insert(all.end(), early.begin(), early.end());
+  all.append_range(early);
   const Traces traces = assemble(all);
   EXPECT_EQ(catalog_of_first(traces, 4), assemble(early).catalog);
 
@@ -114,8 +114,7 @@ TEST(History, WindowsMatchAPlainScan) {
     if (inside.empty()) continue;
     EXPECT_EQ(window.min_ms, std::ranges::min(inside));
     EXPECT_EQ(window.max_ms, std::ranges::max(inside));
-    EXPECT_NEAR(window.mean_ms * std::ssize(inside), std::accumulate(inside.begin(), inside.end(), 0.0),
-                1e-6);
+    EXPECT_NEAR(window.mean_ms * std::ssize(inside), std::ranges::fold_left(inside, 0.0, std::plus()), 1e-6);
   }
 }
 

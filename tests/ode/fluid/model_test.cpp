@@ -2,8 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
-#include <numeric>
 
 #include "autograd/gradient_check.h"
 #include "ode/fluid/balancer_config.h"
@@ -108,7 +108,7 @@ TEST(FluidModel, TheFusedFieldMatchesItsPlainComposition) {
         tape.backward(y, seed);
         std::vector<double> all = values_of(y);
         for (const Tensor& variable : variables) {
-          std::ranges::copy(values_of(variable.grad()), std::back_inserter(all));
+          all.append_range(values_of(variable.grad()));
           variable.zero_grad();
         }
         return all;
@@ -269,7 +269,7 @@ TEST(PhaseType, RecoversAnErlangAndAHeavyTail) {
   const PhaseType tail = fit_phase_type(mixed, 3);
   EXPECT_NEAR(tail[2].entry, 0.1, 0.015);
   EXPECT_NEAR(1 / tail[2].exit, 30, 3);
-  EXPECT_NEAR(mean_of(tail), std::accumulate(mixed.begin(), mixed.end(), 0.0) / 20'000, 1e-9);
+  EXPECT_NEAR(mean_of(tail), std::ranges::fold_left(mixed, 0.0, std::plus()) / 20'000, 1e-9);
   EXPECT_NEAR(mean_of(fit_phase_type({0, 0, 0, 0.001}, 3)), 0.00025, 1e-12);
 }
 
