@@ -45,7 +45,7 @@ Network read_paper_model(const std::filesystem::path& path) try {
     network.queues.push_back(is_delay ? Queue{}
                                       : Queue{"", json["processors"][queue], json.at("smoothing").at(queue)});
   }
-  for (const auto& name : json.at("classes")) network.classes.push_back({name});
+  for (const auto& name : json.at("classes")) network.classes.push_back({name.get<std::string>()});
   const auto psi = json.at("Psi").get<Matrix>();
   for (size_t phase = 0; phase < psi.size(); ++phase) {
     const auto number = json.at("class_of_phase").at(phase).get<size_t>();
