@@ -11,6 +11,7 @@ tailgrad_library(
   ops/layer_norm.cpp
   ops/layout.cpp
   ops/linear.cpp
+  ops/longest_path.cpp
   ops/losses.cpp
   ops/lstm.cpp
   ops/message_passing.cpp

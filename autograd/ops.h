@@ -99,6 +99,11 @@ Tensor edge_attention(const Tensor& q, const Tensor& k, const Tensor& v, const A
                       const Tensor& bias = {});
 // Each node attends to every node of its own graph, in memory linear in the nodes (Eq. 14-15).
 Tensor graph_attention(const Tensor& q, const Tensor& k, const Tensor& v, const Segments& graphs, int heads);
+// When each node finishes, if it starts at the log-sum-exp of its predecessors' finishes: a soft longest path
+// for each column of durations [nodes, ...], which are finite. Nodes come in topological order, and an edge
+// that does not lead to a later node of the same graph is ignored. The gradient of a finish is each node's
+// share of the critical path.
+Tensor longest_path(const Tensor& durations, const Adjacency& edges, const Segments& graphs);
 
 // Eq. 8: times [rows] to [rows, width], where column 0 is linear and the others are sines.
 Tensor time2vec(const Tensor& times, const Tensor& frequencies, const Tensor& phases);

@@ -40,6 +40,12 @@ TAILGRAD_FORMULA V tanh_back(V dy, V y) {
   return Mul(dy, Sub(Constant(y, 1), Mul(y, y)));
 }
 
+// A soft maximum, which never overflows.
+template <class V>
+TAILGRAD_FORMULA V log_add_exp(V a, V b) {
+  return Add(maximum(a, b), Log1p(Exp(Neg(Abs(Sub(a, b))))));
+}
+
 // The derivative of Eq. 11 by the prediction.
 template <class V>
 TAILGRAD_FORMULA V pinball_slope(V prediction, V target, V tau) {
@@ -73,7 +79,7 @@ TAILGRAD_FORMULA V evaluate(V a, [[maybe_unused]] V b, [[maybe_unused]] V c) {
   else if constexpr (kFormula == F::sigmoid_back) return sigmoid_back(a, b);
   else if constexpr (kFormula == F::tanh) return Tanh(a);
   else if constexpr (kFormula == F::tanh_back) return tanh_back(a, b);
-  else if constexpr (kFormula == F::softplus) return Add(relu(a), Log1p(Exp(Neg(Abs(a)))));
+  else if constexpr (kFormula == F::softplus) return log_add_exp(a, zero);
   else if constexpr (kFormula == F::softplus_back) return Mul(a, sigmoid(b));
   else if constexpr (kFormula == F::exp) return Exp(a);
   else if constexpr (kFormula == F::log) return Log(a);

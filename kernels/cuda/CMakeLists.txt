@@ -1,6 +1,6 @@
 # All the launchers in one file, for nvcc and for the test harness.
-set(launchers adam dropout edge_attention gather gemm graph_attention layer_norm lstm map message_passing reduce
-              schedule segment_softmax softmax time2vec topology)
+set(launchers adam dropout edge_attention gather gemm graph_attention layer_norm longest_path lstm map
+              message_passing reduce schedule segment_softmax softmax time2vec topology)
 list(TRANSFORM launchers REPLACE "(.+)" "#include \"kernels/cuda/\\1.cu\"\n")
 list(JOIN launchers "" includes)
 set(launchers ${CMAKE_CURRENT_BINARY_DIR}/launchers.cu)

@@ -10,6 +10,7 @@
 #include "kernels/gather.h"
 #include "kernels/gemm.h"
 #include "kernels/layer_norm.h"
+#include "kernels/longest_path.h"
 #include "kernels/lstm.h"
 #include "kernels/map.h"
 #include "kernels/message_passing.h"
@@ -77,6 +78,8 @@ TAILGRAD_ABSENT(Gather);
 TAILGRAD_ABSENT(Gemm);
 TAILGRAD_ABSENT(GraphAttention);
 TAILGRAD_ABSENT(GraphAttentionBackward);
+TAILGRAD_ABSENT(LongestPath);
+TAILGRAD_ABSENT(LongestPathBackward);
 TAILGRAD_ABSENT(LstmSequence);
 TAILGRAD_ABSENT(LstmSequenceBackward);
 TAILGRAD_ABSENT(Map);

@@ -69,6 +69,7 @@ std::vector<OpCase> op_table(const TableSizes& sizes) {
   add_elementary_cases(table);
   add_fused_cases(table);
   add_graph_cases(table);
+  add_path_cases(table);
   add_training_cases(table);
   return std::move(table.cases);
 }

@@ -33,6 +33,7 @@ struct Table {
 void add_elementary_cases(Table& table);
 void add_fused_cases(Table& table);
 void add_graph_cases(Table& table);
+void add_path_cases(Table& table);
 void add_training_cases(Table& table);
 
 }  // namespace tailgrad
