@@ -1,6 +1,8 @@
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
+add_subdirectory(report)
+
 set(main_sources
   command_line.cpp inputs.cpp main.cpp printing.cpp progress.cpp
   evaluate.cpp latency.cpp predict.cpp resume.cpp train.cpp
@@ -13,7 +15,7 @@ set_target_properties(tailgrad PROPERTIES UNITY_BUILD_MODE GROUP)
 set_source_files_properties(${main_sources} PROPERTIES UNITY_GROUP main)
 set_source_files_properties(${fluid_sources} PROPERTIES UNITY_GROUP fluid)
 target_link_libraries(tailgrad
-  PRIVATE tailgrad::fetch tailgrad::fluid tailgrad::pert_gnn CLI11::CLI11 nlohmann_json::nlohmann_json)
+  PRIVATE tailgrad::fetch tailgrad::fluid tailgrad::pert_gnn tailgrad_page CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(tailgrad PRIVATE TAILGRAD_VERSION="${PROJECT_VERSION}")
 # CLI11 and JSON are slow to optimise fully. -O0 would slow the libraries too, because the linker keeps this
 # target's copy of each template that they share.

@@ -44,7 +44,8 @@ struct Command {
   std::string summary;
   std::vector<Option> options;  // They point into state that `run` owns.
   std::function<void()> run;
-  bool computes = false;  // It takes --device.
+  bool computes = false;              // It takes --device.
+  std::vector<std::string> examples;  // For --help: what follows the command's name.
 };
 
 // Every command has these.

@@ -7,6 +7,7 @@
 #include "apps/commands.h"
 #include "apps/inputs.h"
 #include "apps/printing.h"
+#include "graph/draw.h"
 #include "graph/summary.h"
 #include "graph/times.h"
 
@@ -81,6 +82,20 @@ void print_traces(const Traces& traces) {
   print_table(rows, 2);
 }
 
+void print_commonest_graphs(const Traces& traces, bool pert) {
+  const Catalog& catalog = traces.catalog;
+  for (int32_t api = 0; const ApiMixtures& mixtures : mixtures_of(traces.requests, catalog.apis.size())) {
+    const auto& [variants, shares] = pert ? mixtures.pert : mixtures.span;
+    Diagram diagram = diagram_of(pert ? pert_graph(catalog.pert_variants[variants[0]])
+                                      : span_graph(catalog.span_variants[variants[0]]),
+                                 catalog);
+    diagram.title = fmt::format("{} {}: {:.3g}% of its traces", catalog.api_service(api),
+                                catalog.api_operation(api), 100 * shares[0]);
+    fmt::print("{}", as_dot(diagram));
+    ++api;
+  }
+}
+
 void show_alone(const Metrics& metrics, bool json) {
   Json listed = Json::array();
   std::vector<std::vector<std::string>> rows = {{"service", "metric", "readings", "mean", "from", "to"}};
@@ -103,12 +118,16 @@ void show_alone(const Metrics& metrics, bool json) {
 
 Command inspect_command(const CommonFlags& common) {
   const auto inputs = std::make_shared<InputFlags>();
-  const auto run = [inputs, &common] {
+  const auto dot = std::make_shared<std::string>();
+  const auto run = [inputs, dot, &common] {
+    if (!dot->empty() && (common.json || inputs->traces.empty()))
+      throw UsageError("--dot needs TRACES, and no --json");
     if (inputs->traces.empty()) {
       if (inputs->metrics.empty()) throw UsageError("TRACES is required (see 'tailgrad inspect --help')");
       return show_alone(inputs->load_metrics(std::vector<std::string>()), common.json);
     }
     const Traces traces = inputs->load_traces();
+    if (!dot->empty()) return print_commonest_graphs(traces, *dot == "pert");
     const Metrics metrics = inputs->load_metrics(traces);
     if (common.json) return print_json(contents_json(traces, metrics));
     print_traces(traces);
@@ -116,7 +135,13 @@ Command inspect_command(const CommonFlags& common) {
   };
   return {"inspect",
           "Show the APIs, latencies and faults in traces",
-          {inputs->traces_option(false), inputs->metrics_option(), inputs->columns_option()},
+          {inputs->traces_option(false),
+           inputs->metrics_option(),
+           inputs->columns_option(),
+           {.names = "--dot",
+            .target = dot.get(),
+            .help = "Print each API's commonest graph for Graphviz",
+            .choices = {"span", "pert"}}},
           run};
 }
 

@@ -23,5 +23,6 @@ tailgrad_library(
   shape.cpp
   sharded_tape.cpp
   tape.cpp
+  tape_drawing.cpp
   tensor.cpp)
 target_link_libraries(tailgrad_autograd PUBLIC tailgrad::kernels)

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "autograd/tape_drawing.h"
+
 namespace tailgrad {
 
 Output<void> Backward::claim(const Tensor& x) {
@@ -41,6 +43,7 @@ void Op::add_input(const Tensor& input) {
     require(input.tape_clock_ == tape_->clock_, "an input belongs to another tape; copy() it");
   }
   needs_gradient_ = needs_gradient_ || node.requires_grad;
+  if (tape_->drawing_ != nullptr) tape_->drawing_->add_input(this, input);
 }
 
 void Op::require_device(Device device) const {
@@ -50,14 +53,18 @@ void Op::require_device(Device device) const {
 
 Tensor Op::result(const Shape& shape) const {
   if (tape_ == nullptr) return Tensor::uninitialised(shape, options_);
-  return tape_->make_result(shape, options_, needs_gradient_, nullptr);
+  return result_on_tape(shape, nullptr);
+}
+
+Tensor Op::result_on_tape(const Shape& shape, void* data) const {
+  Tensor result = tape_->make_result(shape, options_, needs_gradient_, data);
+  if (tape_->drawing_ != nullptr && recording_) tape_->drawing_->add_result(this, name_, result);
+  return result;
 }
 
 Tensor Op::result_viewing(const Tensor& input, const Shape& shape) const {
   const Node& node = input.node();
-  if (tape_ != nullptr && input.tape_clock_ == tape_->clock_) {
-    return tape_->make_result(shape, options_, needs_gradient_, node.data);
-  }
+  if (tape_ != nullptr && input.tape_clock_ == tape_->clock_) return result_on_tape(shape, node.data);
   Tensor copy = result(shape);
   copy_bytes(options_.device, copy.node_->data, options_.device, node.data, node.bytes());
   return copy;

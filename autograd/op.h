@@ -119,6 +119,7 @@ class Op {
   }
 
  private:
+  Tensor result_on_tape(const Shape& shape, void* data) const;
   void* saved_bytes(size_t bytes);
 
   std::string_view name_;

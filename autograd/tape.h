@@ -11,6 +11,7 @@
 namespace tailgrad {
 
 class Backward;
+class TapeDrawing;
 
 // While a Tape lives, its thread's ops take their memory from it and leave their backward steps on it. With
 // no tape, results own their memory and nothing is recorded. Tapes nest like the scopes that hold them.
@@ -43,6 +44,7 @@ class Tape {
   friend class Backward;
   friend class NoGrad;
   friend class ShardedTape;
+  friend class TapeDrawing;
 
   struct ThreadState {
     Tape* tape = nullptr;
@@ -110,6 +112,7 @@ class Tape {
   std::vector<Claim> claims_;
   std::vector<std::unique_ptr<Shadow>> shadows_;
   const void* lent_gradient_ = nullptr;  // the caller's seed
+  TapeDrawing* drawing_ = nullptr;
   uint64_t* clock_;
   bool for_shards_ = false;
   bool shares_parameters_ = false;

@@ -97,6 +97,7 @@ class Tensor {
   friend class Backward;
   friend class ShardedTape;
   friend class ParameterPack;
+  friend class TapeDrawing;
 
   Node& node() const {
     if (node_ == nullptr || (tape_clock_ != nullptr && *tape_clock_ != made_at_)) [[unlikely]] {

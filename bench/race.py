@@ -14,6 +14,7 @@ from functools import partial
 from pathlib import Path
 
 from racing.ours import Bench
+from racing.report import write_report
 from racing.shapes import Shape, shapes_named
 from racing.table import Table
 from racing.timings import Timing, Timings
@@ -124,7 +125,9 @@ class Race:
                 except RuntimeError as error:
                     table.add("all", shape.name, {"": one_line(error)}, {})
             table.finish()
-        return table.complete and bool(table.ratios)
+        if self.flags.report:
+            write_report(self.flags.report, self.flags.bench.parent.parent / "report.html", table)
+        return table.complete and bool(table.results)
 
 
 def parse_flags() -> argparse.Namespace:
@@ -142,6 +145,7 @@ def parse_flags() -> argparse.Namespace:
     add(
         "--output", type=Path, default=Path(os.devnull), help="also append the table to this file, row by row"
     )
+    add("--report", type=Path, help="also write an HTML page, with the ratios and a roofline")
     add(
         "--bench",
         type=Path,

@@ -1,3 +1,5 @@
+include_directories(${PROJECT_BINARY_DIR}/include)
+
 add_executable(node_classification node_classification.cpp)
 target_link_libraries(node_classification PRIVATE tailgrad::nn)
 

@@ -1,9 +1,9 @@
 // Learns the dynamics of a damped oscillator from one trajectory, by differentiating through the solver.
 
-#include "autograd/choose_device.h"
-#include "nn/layers.h"
-#include "nn/optimizers.h"
-#include "ode/solve.h"
+#include <tailgrad/autograd/choose_device.h>
+#include <tailgrad/nn/layers.h>
+#include <tailgrad/nn/optimizers.h>
+#include <tailgrad/ode/solve.h>
 
 using namespace tailgrad;
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "autograd/choose_device.h"
-#include "nn/graph_layers.h"
-#include "nn/optimizers.h"
+#include <tailgrad/autograd/choose_device.h>
+#include <tailgrad/nn/graph_layers.h>
+#include <tailgrad/nn/optimizers.h>
 
 using namespace tailgrad;
 

@@ -127,8 +127,7 @@ void run(const FitFlags& flags, const CommonFlags& common) {
 
   const std::vector<std::string> sentences = describe(extraction, fit);
   const Table table = as_table(extraction, *fit.model);
-  if (!flags.report.empty())
-    write_file(flags.report, fluid_report(sentences, table, *fit.model, extraction.network.base));
+  if (!flags.report.empty()) write_file(flags.report, fit_report(sentences, table, extraction, fit));
   if (common.json) return print_json(as_json(extraction, fit));
   print_table(table, 2);
   fmt::print("\n");

@@ -61,7 +61,8 @@ void run(const OptimizeFlags& flags, const CommonFlags& common) {
                      fmt::format("{:.0f}%", 100 * predicted.utilisations[queue]),
                      fmt::format("{:.3f}", predicted.queues[queue])});
   }
-  if (!flags.report.empty()) write_file(flags.report, fluid_report(sentences, table, *model, setting));
+  if (!flags.report.empty())
+    write_file(flags.report, optimum_report(sentences, table, *model, goal, optimum));
 
   if (common.json) {
     nlohmann::ordered_json result = {{"weights", by_replica(network, setting.shares)},

@@ -1,85 +1,218 @@
 #include "apps/fluid/report.h"
 
-#include "apps/printing.h"
+#include <map>
+#include <ranges>
+
+#include "apps/fluid/flags.h"
+#include "apps/report/page.h"
 
 namespace tailgrad {
 namespace {
 
-constexpr int kPoints = 25;
-constexpr size_t kMostCharts = 24;
+using report::Chart;
+using report::Section;
+using report::Series;
 
-std::string escaped(std::string_view text) {
-  std::string safe;
-  for (const char letter : printable(text)) {
-    const bool is_markup = std::string_view("<>&\"'").contains(letter);
-    safe += is_markup ? fmt::format("&#{};", int{letter}) : std::string(1, letter);
-  }
-  return safe;
+constexpr int kSweepPoints = 25;
+constexpr size_t kMostSweeps = 12;
+constexpr size_t kMostDrawnQueues = 300;
+
+const std::string& replica_name(const fluid::Network& network, int32_t share) {
+  return network.queues[network.replicas()[share]].name;
 }
 
-// The plot is 300 by 150. The curve has a gap where the application is overloaded.
-std::string chart(const fluid::Model& model, const fluid::Setting& around, int32_t share, double here_ms) {
-  const double top_ms = 2.5 * here_ms;
-  const auto point = [&](double x, double ms) {
-    return std::pair(300 * x, 150 * (1 - std::min(ms / top_ms, 1.0)));
+// The shares worth a chart: of two replicas, the second only mirrors the first.
+std::vector<int32_t> charted_shares(const fluid::Network& network) {
+  std::vector<int32_t> shares;
+  for (const fluid::Group& group : network.groups) {
+    shares.append_range(std::views::iota(group.first, group.first + (group.size > 2 ? group.size : 1)));
+  }
+  shares.resize(std::min(shares.size(), kMostSweeps));
+  return shares;
+}
+
+// Not a number where the application is overloaded, which leaves a gap in a curve.
+fluid::Prediction prediction_or_gap(const fluid::Model& model, const fluid::Setting& setting) {
+  try {
+    return model.predict(setting);
+  } catch (const fluid::Overload&) {
+    return {.in_system = NAN, .percentiles = {NAN, NAN, NAN, NAN}};
+  }
+}
+
+Section network_section(const fluid::Model& model, const fluid::Setting& setting) {
+  const fluid::Network& network = model.network();
+  Section section{.heading = "The queueing network"};
+  if (network.queues.size() > kMostDrawnQueues) {
+    section.paragraphs = {fmt::format("Its {} queues are too many to draw.", network.queues.size())};
+    return section;
+  }
+  const std::vector<double> utilisations = prediction_or_gap(model, setting).utilisations;
+  Diagram diagram{.title = fmt::format("At {:.4g} requests a second", setting.rate), .nodes = {{"arrivals"}}};
+  std::map<int32_t, int32_t> node_of_queue;
+  const auto node_of = [&](int32_t job_class) {
+    if (job_class == fluid::kNone) return 0;
+    const int32_t number = network.classes[job_class].queue;
+    const auto [place, is_new] = node_of_queue.try_emplace(number, diagram.nodes.size());
+    if (!is_new) return place->second;
+    const fluid::Queue& queue = network.queues[number];
+    std::string label = queue.name;
+    if (!queue.is_delay()) label += fmt::format("\n{:.3g} processors", queue.processors);
+    if (!queue.is_delay() && !utilisations.empty())
+      label += fmt::format(", {:.0f}% busy", 100 * utilisations[number]);
+    diagram.nodes.push_back({label, queue.share != fluid::kNone});
+    return place->second;
   };
-  std::string path;
-  char pen = 'M';
-  for (int i = 0; i <= kPoints; ++i) {
-    const double value = static_cast<double>(i) / kPoints;
-    try {
-      const fluid::Prediction there =
-          model.predict(fluid::with_share(model.network().groups, around, share, value));
-      const auto [x, y] = point(value, 1000 * there.percentiles[fluid::kP95]);
-      path += fmt::format("{}{:.1f} {:.1f}", std::exchange(pen, 'L'), x, y);
-    } catch (const fluid::Overload&) {
-      pen = 'M';
+  std::map<std::pair<int32_t, int32_t>, Diagram::Edge> edges;
+  for (const fluid::Route& route : network.routes) {
+    for (const fluid::Branch& branch : route.branches) {
+      const int32_t from = node_of(route.from);
+      const int32_t to = node_of(branch.job_class);
+      const bool balanced = branch.share != fluid::kNone;
+      if (from == to) continue;
+      edges.try_emplace({from, to}, from, to,
+                        balanced ? fmt::format("{:.0f}%", 100 * setting.shares[branch.share]) : "",
+                        route.forks, balanced);
     }
   }
-  const auto [least, most] =
-      std::ranges::minmax(model.seen, {}, [&](const fluid::Setting& one) { return one.shares[share]; });
-  const auto [x, y] = point(around.shares[share], here_ms);
-  return fmt::format(
-      R"(<svg viewBox="-60 -15 380 205" role="img"><title>p95 against the share of {0}</title>)"
-      R"(<rect x="{1:.1f}" width="{2:.1f}" height="150" fill="#8882"/><path d="M0 0V150H300" fill="none" stroke="#888"/>)"
-      R"(<path d="{3}" fill="none" stroke="#27b" stroke-width="2"/><circle cx="{4:.1f}" cy="{5:.1f}" r="4" fill="#d60"/>)"
-      R"(<g text-anchor="end"><text x="-5" y="4">{6:.3g} s</text><text x="-5" y="{5:.1f}">{7:.3g} s</text><text x="-5" y="154">0</text></g>)"
-      R"(<g text-anchor="middle"><text y="168">0</text><text x="300" y="168">1</text><text x="150" y="180">share of {0}</text></g></svg>)",
-      escaped(model.network().queues[model.network().replicas()[share]].name), 300 * least.shares[share],
-      300 * (most.shares[share] - least.shares[share]), path, x, y, top_ms / 1000, here_ms / 1000);
+  diagram.edges.assign_range(edges | std::views::values);
+  section.paragraphs = {
+      "Balanced replicas and their shares are marked. A dashed arrow starts work that is not waited for."};
+  section.diagrams = {diagram};
+  return section;
 }
+
+// Two charts against one replica's share.
+struct ShareCharts {
+  ShareCharts(const fluid::Network& network, int32_t share)
+      : in_system{"Requests in the system", {"share of " + replica_name(network, share)}},
+        p95{"p95", in_system.x, {"ms"}} {}
+
+  void start(const Series& series) {
+    in_system.series.push_back(series);
+    p95.series.push_back(series);
+  }
+  void add(double share, const auto& figures) {
+    in_system.series.back().add(share, figures.in_system);
+    p95.series.back().add(share, 1000 * figures.percentiles[fluid::kP95]);
+  }
+
+  Chart in_system, p95;
+};
+
+// With one share going from 0 to 1.
+std::vector<fluid::Setting> sweep(const fluid::Network& network, const fluid::Setting& around,
+                                  int32_t share) {
+  std::vector<fluid::Setting> settings;
+  for (int point = 0; point <= kSweepPoints; ++point) {
+    settings.push_back(
+        fluid::with_share(network.groups, around, share, static_cast<double>(point) / kSweepPoints));
+  }
+  return settings;
+}
+
+// Near overload a curve leaves every scale, so a chart ends at a few times the lowest value.
+void cut_off_overload(Chart& chart) {
+  double lowest = HUGE_VAL;
+  double highest = 0;
+  double measured = 0;
+  for (const Series& series : chart.series) {
+    for (const double value : series.y) {
+      lowest = std::fmin(lowest, value);
+      highest = std::fmax(highest, value);
+      if (series.style == "points") measured = std::fmax(measured, value);
+    }
+  }
+  if (const double top = std::max(3 * lowest, 1.1 * measured); highest > top) chart.y.max = top;
+}
+
+constexpr const char* kSweepNote =
+    "The other replicas of the group keep their proportions, and a curve ends where the application is "
+    "overloaded.";
 
 }  // namespace
 
-std::string fluid_report(std::span<const std::string> sentences, const Table& table,
-                         const fluid::Model& model, const fluid::Setting& around) {
-  std::string page =
-      R"(<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">)"
-      "<title>tailgrad fluid</title><style>:root{color-scheme:light dark}body{font:15px/1.5 "
-      "system-ui;max-width:60em;"
-      "margin:2em auto;padding:0 1em}td,th{padding:.2em "
-      ".8em;text-align:right}td:first-child,th:first-child{text-align:left}"
-      "th{border-bottom:1px solid "
-      "#888}svg{width:28em;max-width:100%;font-size:11px;fill:currentColor}</style>\n"
-      "<h1>Load-balancer weights</h1>\n";
-  for (const std::string& sentence : sentences) page += fmt::format("<p>{}</p>\n", escaped(sentence));
-  page += "<table>\n";
-  for (const auto& row : table) {
-    page += "<tr>";
-    for (const std::string& cell : row)
-      page += fmt::format("<{0}>{1}</{0}>", &row == table.data() ? "th" : "td", escaped(cell));
-    page += "</tr>\n";
+std::string fit_report(const std::vector<std::string>& sentences, const Table& table,
+                       const fluid::Extraction& extraction, const fluid::Fit& fit) {
+  const fluid::Network& network = extraction.network;
+  const fluid::Model plain(network, fluid::Variant::fluid, 0, fit.model->ude.space().device());
+  const std::array models{std::pair(&std::as_const(*fit.model), Series{"fitted"}),
+                          std::pair(&plain, Series{"plain fluid model", "dashed", -1})};
+  std::array<std::vector<fluid::Prediction>, 2> at_recordings;
+  for (const auto& [model, predictions] : std::views::zip(models, at_recordings)) {
+    for (const auto& measured : extraction.measurements)
+      predictions.push_back(prediction_or_gap(*model.first, measured.setting));
   }
-  page += fmt::format(
-      "</table>\n<h2>Predicted p95 at {:.4g} requests a second</h2>\n<p>The other replicas of the group keep "
-      "their proportions. "
-      "The recorded shares are shaded, and the line ends at overload.</p>\n",
-      around.rate);
-  const double here_ms = 1000 * model.predict(around).percentiles[fluid::kP95];
-  for (size_t share = 0; share < std::min(around.shares.size(), kMostCharts); ++share) {
-    page += chart(model, around, static_cast<int32_t>(share), here_ms) + '\n';
+
+  Section recorded{"The recordings", {"Each is predicted at its own rate and shares."}};
+  Section swept{fmt::format("Other shares, at {:.4g} requests a second", network.base.rate), {kSweepNote}};
+  for (const int32_t share : charted_shares(network)) {
+    const auto share_at = [&](size_t at) { return extraction.measurements[at].setting.shares[share]; };
+    std::vector order(std::from_range, std::views::iota(size_t{0}, extraction.measurements.size()));
+    std::ranges::sort(order, {}, share_at);
+    ShareCharts own(network, share);
+    ShareCharts other(network, share);
+    own.start({"measured", "points", 1});
+    for (const size_t at : order) own.add(share_at(at), extraction.measurements[at]);
+    for (const auto& [model, predictions] : std::views::zip(models, at_recordings)) {
+      own.start(model.second);
+      for (const size_t at : order) own.add(share_at(at), predictions[at]);
+      other.start(model.second);
+      for (const fluid::Setting& setting : sweep(network, network.base, share)) {
+        other.add(setting.shares[share], prediction_or_gap(*model.first, setting));
+      }
+    }
+    for (Chart* chart : {&own.in_system, &own.p95, &other.in_system, &other.p95}) cut_off_overload(*chart);
+    recorded.choices.push_back({.heading = replica_name(network, share), .charts = {own.in_system, own.p95}});
+    swept.choices.push_back(
+        {.heading = replica_name(network, share), .charts = {other.in_system, other.p95}});
   }
-  return page + "</html>\n";
+
+  Series loss{"loss"};
+  for (const auto& [step, value] : std::views::enumerate(fit.curves.loss))
+    loss.add(static_cast<double>(step), value);
+  const Section training{
+      .heading = "Training",
+      .charts = {{"Error in the populations (Eq. 7)", {"step"}, {"", "logarithmic"}, {loss}}}};
+  return report::as_html("Fluid model", {{"The fit", sentences, {table, 2}},
+                                         recorded,
+                                         swept,
+                                         training,
+                                         network_section(*fit.model, network.base)});
+}
+
+std::string optimum_report(const std::vector<std::string>& sentences, const Table& table,
+                           const fluid::Model& model, const fluid::Goal& goal,
+                           const fluid::Optimum& optimum) {
+  const fluid::Network& network = model.network();
+  const fluid::Setting best{goal.rate, optimum.outcome.shares};
+  Section descent{
+      "The search",
+      {kSweepNote,
+       "With more than two replicas the descent moves all shares at once, so it need not lie on the curve."}};
+  for (const int32_t share : charted_shares(network)) {
+    const report::Axis x{"share of " + replica_name(network, share)};
+    const std::vector<Series> kinds{{"chosen", "points", 1}, {"descent", "path", 2}, {"predicted"}};
+    Chart percentile{percentile_name(goal.level), x, {"ms"}, kinds};
+    Chart cost{"Cost", x, {}, kinds};
+    const auto add = [&](size_t series, const fluid::Outcome& outcome) {
+      percentile.series[series].add(outcome.shares[share], 1000 * outcome.percentile);
+      cost.series[series].add(outcome.shares[share], outcome.cost);
+    };
+    add(0, optimum.outcome);
+    for (const fluid::Outcome& outcome : optimum.path) add(1, outcome);
+    for (const fluid::Setting& setting : sweep(network, best, share)) {
+      add(2, outcome_of(model, goal, setting.shares).value_or({setting.shares, NAN, NAN}));
+    }
+    if (std::isfinite(goal.limit))
+      percentile.series.push_back({"limit", "dashed", -1, {0, 1}, {1000 * goal.limit, 1000 * goal.limit}});
+    cut_off_overload(percentile);
+    cut_off_overload(cost);
+    descent.choices.push_back({.heading = replica_name(network, share), .charts = {percentile}});
+    if (!goal.costs.empty()) descent.choices.back().charts.push_back(cost);
+  }
+  return report::as_html("Load-balancer weights",
+                         {{"The weights", sentences, {table}}, descent, network_section(model, best)});
 }
 
 }  // namespace tailgrad

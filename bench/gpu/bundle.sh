@@ -29,6 +29,7 @@ ldd $bundle/libexec/* | awk '$3 ~ /^\// && $1 !~ /^lib(c|m|dl|rt|pthread)\.so/ {
   xargs cp -t $bundle/lib
 strip --strip-unneeded $bundle/lib/*
 find bench -name '*.py' -exec cp --parents -t $bundle {} +
+cp build/report.html $bundle
 cp bench/gpu/check.sh $bundle/check
 tar -C build -czf $bundle.tar.gz tailgrad-gpu
 echo "Wrote $bundle.tar.gz ($(du -m $bundle.tar.gz | cut -f1) MB). On the GPU machine:"

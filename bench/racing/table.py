@@ -1,8 +1,8 @@
 """The results as Markdown, written as they come."""
 
 import statistics
-from collections.abc import Mapping
-from typing import TextIO
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, TextIO
 
 from racing.timings import MODES, Timing, Timings
 
@@ -38,28 +38,37 @@ def best_in(timings: Timings, mode: str) -> Timing | str:
     return min(times, key=lambda timing: timing.median_ms) if times else str(entries[0] or timings[""])
 
 
+class Result(NamedTuple):
+    op: str
+    shape: str
+    timing: Timing
+    ratio: float
+
+
 class Table:
     def __init__(self, file: TextIO, device: str, machine: str, copy: Timing, product: Timing) -> None:
         self.file, self.device = file, device
         self.gb_per_s, self.gflop_per_s = copy.gb_per_s, product.gflop_per_s
-        self.ratios: list[float] = []
+        self.results: list[Result] = []
+        self.rows: list[list[str]] = []
         self.formulas: dict[str, str] = {}
         self.complete = True
-        self.write(
-            f"\n{machine}.\nLimits: a copy moves {figure(self.gb_per_s)} GB/s, "
-            f"and a float32 product runs at {figure(self.gflop_per_s)} GFLOP/s.\n"
-            "Times are medians of forward plus backward, ± half the distance between the quartiles.\n"
-        )
-        self.write_row(*COLUMNS)
-        self.write_row(*["---"] * len(COLUMNS))
+        self.preamble = [
+            f"{machine}.",
+            f"Limits: a copy moves {figure(self.gb_per_s)} GB/s, "
+            f"and a float32 product runs at {figure(self.gflop_per_s)} GFLOP/s.",
+            "Times are medians of forward plus backward, ± half the distance between the quartiles.",
+        ]
+        self.write("\n".join(["", *self.preamble, ""]))
+        self.write_line(COLUMNS)
+        self.write_line(["---"] * len(COLUMNS))
 
     def write(self, text: str) -> None:
         print(text, flush=True)
         print(text, file=self.file, flush=True)
 
-    def write_row(self, *cells: str) -> None:
-        filled = [*cells, *[""] * (len(COLUMNS) - len(cells))]
-        self.write("| " + " | ".join(" ".join(cell.replace("|", "/").split()) for cell in filled) + " |")
+    def write_line(self, cells: Sequence[str]) -> None:
+        self.write("| " + " | ".join(" ".join(cell.replace("|", "/").split()) for cell in cells) + " |")
 
     def rate_and_share(self, timing: Timing) -> tuple[str, str]:
         share, rate, unit = max(
@@ -83,26 +92,24 @@ class Table:
                 )
             elif peer and peer.note:
                 fastest += f" ({peer.note})"
-            ratio, rate = "", ("", "")
+            label, ratio, rate = shape + mode.replace(".", ", "), "", ("", "")
             if isinstance(mine, Timing):
                 rate = self.rate_and_share(mine)
                 self.formulas[op] = mine.note
             if isinstance(mine, Timing) and peer:
-                self.ratios.append(peer.median_ms / mine.median_ms)
-                ratio = f"{self.ratios[-1]:.2f}x"
+                self.results.append(Result(op, label, mine, peer.median_ms / mine.median_ms))
+                ratio = f"{self.results[-1].ratio:.2f}x"
             else:
                 self.complete = False
             own_time = with_spread(mine) if isinstance(mine, Timing) else mine
             peer_time = with_spread(peer) if peer else "none"
-            self.write_row(
-                op, shape + mode.replace(".", ", "), own_time, peer_time, ratio, *rate, fastest, others
-            )
+            self.rows.append([op, label, own_time, peer_time, ratio, *rate, fastest, others])
+            self.write_line(self.rows[-1])
 
     def finish(self) -> None:
-        if self.ratios:
-            mean = statistics.geometric_mean(self.ratios)
-            self.write(f"\nGeometric mean of {len(self.ratios)} ratios: {mean:.2f}x.")
-            self.write(f"Lowest: {min(self.ratios):.2f}x.\n")
+        if ratios := [result.ratio for result in self.results]:
+            self.write(f"\nGeometric mean of {len(ratios)} ratios: {statistics.geometric_mean(ratios):.2f}x.")
+            self.write(f"Lowest: {min(ratios):.2f}x.\n")
         for op, formula in self.formulas.items():
             if formula:
                 self.write(f"- {op}: {formula}")

@@ -24,7 +24,8 @@ void prepare_message_passing(Work& work) {
       [x = node_features(work, "x"), edges = work.edges()] { return message_passing(x, edges); });
   const auto [n, e, w, h] = Sizes(work.problem);
   work.bytes = 4 * (4 * n * w + 2 * (n + e));
-  work.formulas = "4 (4 nodes width + 2 (nodes + edges)) bytes";
+  work.flops = 2 * e * w;
+  work.formulas = "4 (4 nodes width + 2 (nodes + edges)) bytes, 2 edges width FLOP";
 }
 
 void prepare_segment_softmax(Work& work) {
@@ -46,7 +47,8 @@ void prepare_edge_attention(Work& work) {
   differentiate_attention(work, work.edges(), [](const auto&... all) { return edge_attention(all...); });
   const auto [n, e, w, h] = Sizes(work.problem);
   work.bytes = 4 * (11 * n * w + 3 * (n + e));
-  work.formulas = "4 (11 nodes width + 3 (nodes + edges)) bytes";
+  work.flops = 14 * e * w;
+  work.formulas = "4 (11 nodes width + 3 (nodes + edges)) bytes, 14 edges width FLOP";
 }
 
 void prepare_graph_attention(Work& work) {
@@ -84,7 +86,8 @@ void prepare_sat_layer(Work& work) {
   work.differentiate([=, x = node_features(work, "x")] { return layer(x, batch); });
   const auto [n, e, w, h] = Sizes(problem);
   work.flops = 60 * n * w * w + 14 * problem.pairs * w;
-  work.formulas = "60 nodes width^2 + 14 pairs width FLOP";
+  work.bytes = 4 * 5 * n * w;
+  work.formulas = "20 nodes width bytes, 60 nodes width^2 + 14 pairs width FLOP";
 }
 
 constexpr RowOptions kSparse{.sparse = true, .has_halves = true};

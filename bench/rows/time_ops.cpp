@@ -15,7 +15,8 @@ void prepare_lstm(Work& work) {
       work.variable("weights", {width + kInputs + 1, 4 * width}, 1 / std::sqrt(static_cast<float>(width)));
   work.differentiate([=] { return lstm(x, weights); });
   work.flops = static_cast<double>(6 * batch * kSteps * weights.size());
-  work.formulas = "480 sequences width (width + 6) FLOP";
+  work.bytes = static_cast<double>(4 * (3 * x.size() + 3 * weights.size() + 2 * batch * width));
+  work.formulas = "12 (inputs + weights) + 8 sequences width bytes, 480 sequences width (width + 6) FLOP";
 }
 
 void prepare_time2vec(Work& work) {

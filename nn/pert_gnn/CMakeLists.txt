@@ -1,3 +1,5 @@
+find_package(nlohmann_json REQUIRED)
+
 tailgrad_library(pert_gnn
   batch.cpp calibration.cpp checkpoint.cpp dataset.cpp evaluation.cpp fixed_step.cpp history_features.cpp
   mixture.cpp model.cpp network.cpp predictor.cpp schema.cpp scoring.cpp settings.cpp timeline.cpp topology.cpp

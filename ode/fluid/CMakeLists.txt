@@ -1,3 +1,4 @@
+find_package(hwy REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 tailgrad_library(fluid

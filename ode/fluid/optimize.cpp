@@ -78,6 +78,10 @@ class Search {
     return rounded(cheapest(path_.front().percentile <= target_ ? path_.front() : fastest), fastest);
   }
 
+  std::optional<Outcome> outcome_of(const Shares& shares) {
+    return probe(shares, kByPercentile).transform([](const Probe& there) { return there.outcome; });
+  }
+
  private:
   double peak_utilisation(const Shares& shares) const {
     return std::ranges::max(model_.ude.utilisations({goal_.rate, shares}));
@@ -237,6 +241,10 @@ std::vector<int> whole_weights(std::span<const Group> groups, std::span<const do
     }
   }
   return weights;
+}
+
+std::optional<Outcome> outcome_of(const Model& model, const Goal& goal, const std::vector<double>& shares) {
+  return Search(model, goal).outcome_of(shares);
 }
 
 Optimum optimize(const Model& model, const Goal& goal) {

@@ -30,6 +30,9 @@ struct Optimum {
 // no weights can carry the rate.
 Optimum optimize(const Model& model, const Goal& goal);
 
+// Nothing where a queue is overloaded, or nearly.
+std::optional<Outcome> outcome_of(const Model& model, const Goal& goal, const std::vector<double>& shares);
+
 // Whole weights in about these proportions. A group's sum to 100, unless it is too large for that.
 std::vector<int> whole_weights(std::span<const Group> groups, std::span<const double> shares);
 
