@@ -27,6 +27,14 @@ install(FILES LICENSE TYPE DOC RENAME copyright)
 
 if(TAILGRAD_TOOLS)
   install(TARGETS tailgrad)
+  # The command brings its compiler's C++ library, which is newer than Debian's.
+  set_target_properties(tailgrad PROPERTIES INSTALL_RPATH $ORIGIN/../${CMAKE_INSTALL_LIBDIR}/tailgrad)
+  foreach(library libstdc++.so.6 libgcc_s.so.1)
+    execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=${library}
+                    OUTPUT_VARIABLE path OUTPUT_STRIP_TRAILING_WHITESPACE)
+    file(REAL_PATH ${path} path)
+    install(FILES ${path} DESTINATION ${CMAKE_INSTALL_LIBDIR}/tailgrad RENAME ${library})
+  endforeach()
   install(FILES README.md TYPE DOC)
   install(DIRECTORY docs TYPE DOC)
 endif()
