@@ -11,8 +11,9 @@ tailgrad_library(graph
   readers/piece_source.cpp readers/prometheus.cpp readers/unpack.cpp
   call_rows.cpp names.cpp readers/json.cpp readers/metric_csv.cpp readers/otlp.cpp readers/span_csv.cpp
   readers/span_text.cpp readers/zipkin.cpp
-  simulator/arrivals.cpp simulator/in_memory.cpp simulator/recording.cpp simulator/scenario.cpp
-  simulator/simulator.cpp)
+  simulator/alibaba.cpp simulator/arrivals.cpp simulator/built_in.cpp simulator/call_plan.cpp
+  simulator/conditions.cpp simulator/in_memory.cpp simulator/recording.cpp simulator/sampled.cpp
+  simulator/scenario.cpp simulator/scenario_file.cpp simulator/simulator.cpp simulator/writers.cpp)
 target_link_libraries(tailgrad_graph
   PUBLIC tailgrad::base
   PRIVATE LibArchive::LibArchive nlohmann_json::nlohmann_json simdjson::simdjson ZLIB::ZLIB)

@@ -2,12 +2,11 @@
 
 #include "graph/assemble.h"
 #include "graph/simulator/simulator.h"
-#include "graph/times.h"
 
 namespace tailgrad {
 
 SimulatedData simulated_data(int64_t traces, double seconds, uint64_t seed) {
-  Scenario scenario = built_in_scenario("social-network");
+  Scenario scenario = built_in_scenario("small-social-network");
   scenario.duration_s = seconds;
   SpanTable table;
   int64_t traced = 0;
@@ -22,15 +21,11 @@ SimulatedData simulated_data(int64_t traces, double seconds, uint64_t seed) {
 
   Metrics::Table metrics;
   for (size_t service = 0; service < scenario.services.size(); ++service) {
-    const std::vector<Scrape>& scrapes = simulation.scrapes[service];
     std::vector<MetricSeries::Sample> cpu;
     std::vector<MetricSeries::Sample> memory;
-    for (size_t next = 1; next < scrapes.size(); ++next) {
-      const Scrape& before = scrapes[next - 1];
-      const Scrape& now = scrapes[next];
-      const double gap_s = static_cast<double>(now.time_us - before.time_us) / kMicrosPerSecond;
-      cpu.push_back({now.time_us, (now.cpu_seconds - before.cpu_seconds) / gap_s});
-      memory.push_back({now.time_us, now.memory_bytes});
+    for (const Scrape& scrape : simulation.scrapes[service]) {
+      cpu.push_back({scrape.time_us, scrape.cpu});
+      memory.push_back({scrape.time_us, scrape.memory});
     }
     metrics[scenario.services[service].name] = {{"cpu", MetricSeries(cpu)}, {"memory", MetricSeries(memory)}};
   }

@@ -10,7 +10,7 @@ struct SimulatedData {
   Metrics metrics;  // cpu and memory
 };
 
-// `seconds` of the social-network scenario with no files in between, for tests and benchmarks. A run takes
+// `seconds` of small-social-network with no files in between, for tests and benchmarks. A run takes
 // time by its length, at 45 requests a second, and not by its traces.
 SimulatedData simulated_data(int64_t traces, double seconds, uint64_t seed = 0);
 

@@ -4,86 +4,24 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
+#include <fstream>
 
 #include "base/error.h"
 #include "base/files.h"
 #include "base/random.h"
-#include "graph/simulator/simulator.h"
-#include "graph/times.h"
+#include "base/threads.h"
+#include "graph/simulator/sampled.h"
+#include "graph/simulator/writers.h"
 
 namespace tailgrad {
 namespace {
 
 namespace fs = std::filesystem;
-using Json = nlohmann::ordered_json;
 
-constexpr int64_t kTracesPerFile = 1000;
-
-Json jaeger_tag(const char* key, const char* value) {
-  return {{"key", key}, {"type", "string"}, {"value", value}};
-}
-
-Json jaeger_trace(std::span<const SimulatedSpan> spans, uint64_t key) {
-  const std::string trace_id = fmt::format("{:016x}", key);
-  const auto id_of = [&](int64_t span) { return fmt::format("{:016x}", mix_keys(key, span)); };
-  const auto process_of = [](const SimulatedSpan& span) {
-    return span.step->service + (span.replica != nullptr ? '-' + span.replica->version : "");
-  };
-  Json listed = Json::array();
-  Json processes = Json::object();
-  const auto add_span = [&](int64_t id, const SimulatedSpan& span, const char* kind,
-                            const std::string& process) {
-    Json references = Json::array();
-    if (span.parent >= 0) {
-      references.push_back({{"refType", span.step->detached ? "FOLLOWS_FROM" : "CHILD_OF"},
-                            {"traceID", trace_id},
-                            {"spanID", id_of(span.parent)}});
-    }
-    listed.push_back({{"traceID", trace_id},
-                      {"spanID", id_of(id)},
-                      {"operationName", span.step->operation},
-                      {"references", std::move(references)},
-                      {"startTime", span.start_us},
-                      {"duration", span.duration_us},
-                      {"tags", Json::array({jaeger_tag("span.kind", kind)})},
-                      {"processID", process}});
-  };
-  for (int32_t index = 0; index < std::ssize(spans); ++index) {
-    SimulatedSpan span = spans[index];
-    if (span.replica != nullptr && span.parent >= 0 && !span.step->detached) {
-      const auto client = static_cast<int32_t>(index + spans.size());
-      add_span(client,
-               {span.step, span.parent, span.start_us - span.request_us,
-                span.request_us + span.duration_us + span.reply_us},
-               "client", process_of(spans[span.parent]));
-      span.parent = client;
-    }
-    add_span(index, span, span.step->detached ? "consumer" : "server", process_of(span));
-    Json tags = Json::array({jaeger_tag("deployment.environment", "simulated")});
-    if (span.replica != nullptr) tags.push_back(jaeger_tag("service.version", span.replica->version.c_str()));
-    processes[process_of(span)] = {{"serviceName", span.step->service}, {"tags", std::move(tags)}};
-  }
-  return {{"traceID", trace_id}, {"spans", std::move(listed)}, {"processes", std::move(processes)}};
-}
-
-std::string prometheus_reply(const Scenario& scenario, const Simulation& simulation, const char* metric,
-                             double Scrape::* reading) {
-  Json result = Json::array();
-  for (size_t service = 0; service < scenario.services.size(); ++service) {
-    Json values = Json::array();
-    for (const Scrape& scrape : simulation.scrapes[service]) {
-      values.push_back(
-          {static_cast<double>(scrape.time_us) / kMicrosPerSecond, fmt::format("{:.10g}", scrape.*reading)});
-    }
-    const std::string& name = scenario.services[service].name;
-    const Json labels = {
-        {"__name__", metric}, {"container", name}, {"namespace", "simulated"}, {"pod", name + "-0"}};
-    result.push_back({{"metric", labels}, {"values", std::move(values)}});
-  }
-  return Json{{"status", "success"}, {"data", {{"resultType", "matrix"}, {"result", std::move(result)}}}}
-      .dump();
-}
+constexpr const char* kTruthName = "truth.csv";
+constexpr int64_t kTracesPerReply = 1000;
+constexpr int64_t kTracesPerCsv = 5000;
+constexpr int64_t kReadingsPerCsv = 500'000;
 
 // A hidden folder, which readers pass over, for files that are not all there yet.
 class Staging {
@@ -101,6 +39,8 @@ class Staging {
     std::error_code ignored;
     fs::remove_all(path_, ignored);
   }
+
+  const fs::path& path() const { return path_; }
 
   fs::path subfolder(const char* name) const {
     fs::create_directory(path_ / name);
@@ -124,18 +64,76 @@ Simulation write_traces(const Scenario& scenario, int64_t traces, uint64_t seed,
   std::string reply;
   int64_t written = 0;
   Simulation simulation = simulate(scenario, traces, seed, [&](std::span<const SimulatedSpan> spans) {
-    const Json trace = jaeger_trace(spans, mix_keys(seed, written++));
     reply += reply.empty() ? "{\"data\":[\n" : ",\n";
-    reply += trace.dump();
-    recording.spans += std::ssize(trace["spans"]);
+    recording.spans += append_jaeger_trace(reply, spans, mix_keys(seed, written++));
     progress(++recording.traces);
-    if (written % kTracesPerFile != 0 && written != traces) return;
+    if (written % kTracesPerReply != 0 && written != traces) return;
     reply += "\n],\"errors\":null}\n";
-    write_file(folder / fmt::format("{:05}.json", (written - 1) / kTracesPerFile), reply);
+    write_file(folder / fmt::format("{:05}.json", (written - 1) / kTracesPerReply), reply);
     reply.clear();
   });
   recording.requests += simulation.requests;
   return simulation;
+}
+
+fs::path numbered_csv(const fs::path& folder, int64_t number) {
+  return folder / fmt::format("{:05}.csv.zst", number);
+}
+
+void write_scrapes(const Scenario& scenario, const Simulation& simulation, const fs::path& folder) {
+  MetricCsv csv(numbered_csv(folder, 0));
+  for (size_t service = 0; service < scenario.services.size(); ++service) {
+    for (const Scrape& scrape : simulation.scrapes[service]) csv.add(scenario.services[service].name, scrape);
+  }
+  csv.close();
+}
+
+void write_sampled_scrapes(const Scenario& scenario, const SampledRun& run, const fs::path& folder) {
+  const int64_t monitored = std::ranges::count(scenario.services, true, &Scenario::Service::monitored);
+  if (monitored == 0) return;
+  const int64_t per_file = 1 + kReadingsPerCsv / monitored;
+  parallel_parts(static_cast<int>((run.intervals() + per_file - 1) / per_file), [&](int file) {
+    MetricCsv csv(numbered_csv(folder, file));
+    run.scrapes(
+        file * per_file, std::min((file + 1) * per_file, run.intervals()),
+        [&](size_t service, const Scrape& scrape) { csv.add(scenario.services[service].name, scrape); });
+    csv.close();
+  });
+}
+
+// A file for each thread at a time, so that memory does not grow with the traces. Adds to `recording`.
+void write_sampled_traces(const SampledRun& run, int64_t traces, uint64_t seed, const fs::path& folder,
+                          std::ostream* truth, Recording& recording, FunctionRef<void(int64_t)> progress) {
+  struct Part {
+    int64_t spans = 0;
+    std::string truth;
+  };
+  while (recording.traces < traces) {
+    const int64_t files_left = (traces - recording.traces + kTracesPerCsv - 1) / kTracesPerCsv;
+    std::vector<Part> parts(std::min<int64_t>(files_left, thread_count()));
+    parallel_parts(static_cast<int>(parts.size()), [&](int number) {
+      const int64_t begin = recording.traces + number * kTracesPerCsv;
+      SpanCsv csv(numbered_csv(folder, begin / kTracesPerCsv));
+      run.traces(
+          begin, std::min(begin + kTracesPerCsv, traces), truth != nullptr, [&](const SampledTrace& trace) {
+            const uint64_t id = sampled_trace_id(seed, trace.number);
+            csv.add(trace.spans, id);
+            parts[number].spans += std::ssize(trace.spans);
+            if (truth == nullptr) return;
+            const SimulatedSpan& root = trace.spans[0];
+            parts[number].truth += fmt::format(
+                "{:x},{},{},{},{:.3f},{:.3f}\n", id, root.step->service, root.step->operation, root.start_us,
+                static_cast<double>(root.duration_us) / 1000, fmt::join(trace.truth_ms, ","));
+          });
+      csv.close();
+    });
+    for (const Part& part : parts) {
+      recording.spans += part.spans;
+      if (truth != nullptr) *truth << part.truth;
+    }
+    recording.traces = std::min(recording.traces + std::ssize(parts) * kTracesPerCsv, traces);
+    progress(recording.traces);
+  }
 }
 
 Recording record_settings(Scenario scenario, int64_t traces, uint64_t seed, const fs::path& folder,
@@ -151,7 +149,7 @@ Recording record_settings(Scenario scenario, int64_t traces, uint64_t seed, cons
     const Simulation simulation =
         write_traces(with_weights(scenario, weights), traces, mix_keys(seed, staged.size()), staged.back(),
                      recording, progress);
-    scenario.start_us = simulation.scrapes[0].back().time_us;
+    scenario.start_us = simulation.last_scrape_us;
   }
   for (size_t i = 0; i < staged.size(); ++i) fs::rename(staged[i], recording.setting_folders[i]);
   return recording;
@@ -160,22 +158,41 @@ Recording record_settings(Scenario scenario, int64_t traces, uint64_t seed, cons
 }  // namespace
 
 Recording record_simulation(const Scenario& scenario, int64_t traces, uint64_t seed, const fs::path& folder,
-                            FunctionRef<void(int64_t)> progress) try {
+                            FunctionRef<void(int64_t)> progress, bool with_truth) try {
+  const bool sampled = scenario.engine == Scenario::Engine::kSampled;
+  require(sampled || !with_truth,
+          "the true quantiles are known only for a scenario whose engine is 'sampled'");
   if (!scenario.settings.empty()) return record_settings(scenario, traces, seed, folder, progress);
   Recording recording{folder / "traces", folder / "metrics"};
   require_unused(recording.traces_folder);
   require_unused(recording.metrics_folder);
+  // Even unasked for, one that is there would pass for the truth of these traces.
+  require_unused(folder / kTruthName);
   const Staging staging(folder);
   const fs::path staged_traces = staging.subfolder("traces");
   const fs::path staged_metrics = staging.subfolder("metrics");
 
-  const Simulation simulation = write_traces(scenario, traces, seed, staged_traces, recording, progress);
-  write_file(
-      staged_metrics / "cpu.json",
-      prometheus_reply(scenario, simulation, "container_cpu_usage_seconds_total", &Scrape::cpu_seconds));
-  write_file(
-      staged_metrics / "memory.json",
-      prometheus_reply(scenario, simulation, "container_memory_working_set_bytes", &Scrape::memory_bytes));
+  if (sampled) {
+    const SampledRun run(scenario, traces, seed);
+    recording.requests = run.requests();
+    std::ofstream truth;
+    if (with_truth) {
+      truth.open(staging.path() / kTruthName);
+      truth << "trace_id,service,operation,start_us,latency_ms,p50_ms,p95_ms,p99_ms\n";
+    }
+    write_sampled_traces(run, traces, seed, staged_traces, with_truth ? &truth : nullptr, recording,
+                         progress);
+    write_sampled_scrapes(scenario, run, staged_metrics);
+    if (with_truth) {
+      recording.truth_file = folder / kTruthName;
+      truth.close();
+      require(truth.good(), "{}: cannot write", recording.truth_file.string());
+      fs::rename(staging.path() / kTruthName, recording.truth_file);
+    }
+  } else {
+    write_scrapes(scenario, write_traces(scenario, traces, seed, staged_traces, recording, progress),
+                  staged_metrics);
+  }
 
   // A rename replaces an empty folder and nothing else.
   fs::rename(staged_metrics, recording.metrics_folder);

@@ -23,8 +23,6 @@ class SharedCores {
   }
 
   void add(int32_t job, double work) { jobs_.emplace(work_per_job_ + work, job); }
-  // Endless work that competes like this many jobs.
-  void set_background(double jobs) { background_ = jobs; }
 
   // If nothing changes before then. Infinite with no jobs.
   double next_finish() const {
@@ -43,11 +41,10 @@ class SharedCores {
  private:
   using Job = std::pair<double, int32_t>;  // The total at which it is done.
 
-  double demand() const { return static_cast<double>(jobs_.size()) + background_; }
+  double demand() const { return static_cast<double>(jobs_.size()); }
   double speed() const { return cores_ / std::max(cores_, demand()); }
 
   double cores_;
-  double background_ = 0;
   double now_ = 0;
   double work_per_job_ = 0;
   double busy_ = 0;

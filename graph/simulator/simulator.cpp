@@ -1,29 +1,19 @@
 #include "graph/simulator/simulator.h"
 
-#include <unordered_map>
-
 #include "base/error.h"
 #include "base/random.h"
 #include "graph/simulator/arrivals.h"
+#include "graph/simulator/conditions.h"
+#include "graph/simulator/sampled.h"
 #include "graph/simulator/shared_cores.h"
-#include "graph/times.h"
 
 namespace tailgrad {
 namespace {
 
-using Step = Scenario::Step;
-
-constexpr double kWorkSpread = 0.45;  // Of the logarithm.
-constexpr double kNetworkS = 150e-6;
-constexpr double kNetworkSpread = 0.2;
-constexpr double kSendGapS = 20e-6;  // Between parallel calls.
-constexpr double kBusySpellS = 150;
-constexpr double kQuietSpellS = 300;
-constexpr double kEmptyHeap = 0.3;  // Shares of a service's memory.
-constexpr double kCrowdedHeap = 0.6;
-constexpr double kFullHeap = 0.95;
-constexpr double kSlowdownWhenFull = 2;
-constexpr double kBytesPerJob = 1 << 20;
+constexpr double kBackgroundJobS = 0.005;
+constexpr size_t kMostJobs = 1'000'000;  // At one server.
+constexpr double kMostEventRequests = 5e7;
+constexpr double kMostHeldScrapes = 5e7;
 
 // Items that keep their numbers, which are used again once freed.
 template <class Item>
@@ -50,20 +40,17 @@ class Pool {
 
 class Simulator {
  public:
-  Simulator(const Scenario& scenario, int64_t traces, uint64_t seed,
-            FunctionRef<void(std::span<const SimulatedSpan>)> on_trace)
+  Simulator(const Scenario& scenario, int64_t traces, uint64_t seed, OnTrace on_trace)
       : scenario_(scenario),
+        plan_(scenario),
+        seed_(seed),
         arrivals_(draw_arrivals(scenario, traces, mix_keys(seed, 0))),
         random_(mix_keys(seed, 1)),
-        on_trace_(on_trace) {
-    for (const Scenario::Service& service : scenario.services) {
-      const double heap = service.leak_kib > 0 ? random_.uniform(kEmptyHeap, kFullHeap) : kEmptyHeap;
-      if (service.background_cores > 0) schedule(0, Kind::kSpell, static_cast<int32_t>(servers_.size()));
-      servers_.push_back({&service, SharedCores(service.cores), heap});
-    }
-    result_ = {std::ssize(arrivals_), std::vector<std::vector<Scrape>>(servers_.size())};
-    for (size_t service = 0; service < scenario.services.size(); ++service) add_replicas(service);
-    for (const Scenario::Api& api : scenario.apis) place(api.root);
+        on_trace_(on_trace),
+        reported_busy_(scenario.services.size()),
+        result_{std::ssize(arrivals_), std::vector<std::vector<Scrape>>(scenario.services.size())} {
+    for (const CallPlan::Server& server : plan_.servers)
+      servers_.push_back({SharedCores(scenario.services[server.service].cores)});
   }
 
   Simulation run() {
@@ -77,8 +64,9 @@ class Simulator {
         case Kind::kArrival: arrive(); break;
         case Kind::kCallReceived: begin_call(event.subject); break;
         case Kind::kWorkDone: finish_work(event); break;
-        case Kind::kReplyReceived: receive_reply(event.subject); break;
-        case Kind::kSpell: change_spell(event.subject); break;
+        case Kind::kReplyReceived: end_wait(event.subject, waits_[event.subject].fails); break;
+        case Kind::kTimeout: end_wait(event.subject, true); break;
+        case Kind::kBackground: begin_background(event.subject); break;
         case Kind::kScrape: scrape(); break;
       }
     }
@@ -86,13 +74,21 @@ class Simulator {
   }
 
  private:
-  enum class Kind : uint8_t { kArrival, kCallReceived, kWorkDone, kReplyReceived, kSpell, kScrape };
+  enum class Kind : uint8_t {
+    kArrival,
+    kCallReceived,
+    kWorkDone,
+    kReplyReceived,
+    kTimeout,
+    kBackground,
+    kScrape
+  };
 
   struct Event {
     double time;
     int64_t order;  // Of scheduling, which breaks ties.
     Kind kind;
-    int32_t subject;  // A call or a server.
+    int32_t subject;  // A call, a wait or a server.
 
     bool operator>(const Event& other) const {
       return std::pair(time, order) > std::pair(other.time, other.order);
@@ -100,25 +96,27 @@ class Simulator {
   };
 
   struct Server {
-    const Scenario::Service* service;
     SharedCores cores;
-    double heap;
-    bool in_busy_spell = true;
     int64_t valid_finish = -1;  // The order of its latest kWorkDone. Earlier ones are void.
-    const Scenario::Replica* replica = nullptr;
-    int32_t next_replica = -1;  // Another server of the same service.
   };
 
   struct ActiveCall {
-    const Step* step = nullptr;
-    int32_t server = 0;
-    int32_t caller = -1;  // The call that waits for this one.
+    const CallPlan::Call* planned = nullptr;
+    int32_t wait = -1;
     int32_t trace = -1;
     int32_t span = -1;
     size_t next_stage = 0;
     int replies_due = 0;
-    double request_s = kNetworkS;
-    double reply_s = kNetworkS;
+    CallPlan::Route route;
+  };
+
+  // A caller's wait for one attempt, which its reply or its timeout ends.
+  struct Wait {
+    const CallPlan::Call* planned = nullptr;
+    int32_t caller = -1;  // Until it ends.
+    int retries_left = 0;
+    bool fails = false;
+    int events_due = 0;
   };
 
   struct ActiveTrace {
@@ -126,47 +124,7 @@ class Simulator {
     int open_spans = 0;
   };
 
-  // The service's own server becomes its first replica.
-  void add_replicas(size_t last) {
-    const Scenario::Service& service = *servers_[last].service;
-    for (const Scenario::Replica& replica : service.replicas) {
-      if (servers_[last].replica != nullptr) {
-        servers_[last].next_replica = static_cast<int32_t>(servers_.size());
-        last = servers_.size();
-        servers_.push_back({&service, SharedCores(service.cores), kEmptyHeap});
-      }
-      servers_[last].replica = &replica;
-    }
-  }
-
-  // Weighted random load balancing.
-  void choose_replica(ActiveCall& call) {
-    double total = 0;
-    for (const Scenario::Replica& replica : servers_[call.server].service->replicas) total += replica.weight;
-    for (double draw = random_.uniform(0, total); servers_[call.server].next_replica >= 0;
-         call.server = servers_[call.server].next_replica) {
-      draw -= servers_[call.server].replica->weight;
-      if (draw < 0) break;
-    }
-    const double mean_s = servers_[call.server].replica->network_ms / 1000;
-    call.request_s += mean_s * luck(kNetworkSpread);
-    call.reply_s += mean_s * luck(kNetworkSpread);
-  }
-
-  // Log-normal, with the mean 1.
-  double luck(double spread) { return std::exp(spread * (random_.normal() - spread / 2)); }
-
-  void place(const Step& step) {
-    const auto service = std::ranges::find(scenario_.services, step.service, &Scenario::Service::name);
-    require(service != scenario_.services.end(), "the scenario calls '{}', which is not one of its services",
-            step.service);
-    server_of_[&step] = static_cast<int32_t>(service - scenario_.services.begin());
-    for (const auto& stage : step.stages) {
-      for (const Step& callee : stage) place(callee);
-    }
-  }
-
-  int64_t now_us() const { return scenario_.start_us + std::llround(now_ * kMicrosPerSecond); }
+  int64_t now_us() const { return scenario_.start_us + to_micros(now_); }
 
   int64_t schedule(double time, Kind kind, int32_t subject) {
     events_.push({time, scheduled_, kind, subject});
@@ -182,21 +140,14 @@ class Simulator {
   void arrive() {
     const int32_t trace = arrivals_[next_arrival_].traced ? traces_.add({}) : -1;
     if (++next_arrival_ < arrivals_.size()) schedule(arrivals_[next_arrival_].time_s, Kind::kArrival, 0);
-    auto api = scenario_.apis.begin();
-    for (double draw = random_.uniform(); draw >= api->share && api + 1 != scenario_.apis.end(); ++api)
-      draw -= api->share;
-    begin_call(open_call(api->root, -1, trace, -1));
+    begin_call(open_call(plan_.apis[plan_.draw_api(random_)], trace, -1));
   }
 
-  int32_t open_call(const Step& step, int32_t caller, int32_t trace, int32_t parent_span) {
-    ActiveCall call{&step, server_of_.at(&step), step.detached ? -1 : caller, trace};
-    const bool balanced = servers_[call.server].replica != nullptr;
-    if (balanced) choose_replica(call);
+  int32_t open_call(const CallPlan::Call& planned, int32_t trace, int32_t parent_span) {
+    ActiveCall call{.planned = &planned, .trace = trace, .route = plan_.draw_route(planned, random_)};
     if (trace >= 0) {
       call.span = static_cast<int32_t>(traces_[trace].spans.size());
-      traces_[trace].spans.push_back({&step, parent_span, 0, 0, servers_[call.server].replica,
-                                      std::llround(call.request_s * kMicrosPerSecond),
-                                      std::llround(call.reply_s * kMicrosPerSecond)});
+      traces_[trace].spans.push_back(plan_.span(planned, call.route, parent_span));
       ++traces_[trace].open_spans;
     }
     return calls_.add(call);
@@ -205,24 +156,28 @@ class Simulator {
   void begin_call(int32_t number) {
     const ActiveCall& call = calls_[number];
     if (call.trace >= 0) traces_[call.trace].spans[call.span].start_us = now_us();
-    Server& server = servers_[call.server];
-    server.heap += server.service->leak_kib / (1024 * server.service->memory_mib);
-    if (server.heap > kFullHeap) server.heap = kEmptyHeap;
     begin_work(number);
   }
 
   void begin_work(int32_t number) {
     const ActiveCall& call = calls_[number];
-    Server& server = servers_[call.server];
-    const double mean_s = call.step->work_ms / 1000 / static_cast<double>(call.step->stages.size() + 1);
-    const double crowding = std::max(server.heap - kCrowdedHeap, 0.0) / (kFullHeap - kCrowdedHeap);
-    const double busy = std::min(static_cast<double>(server.cores.job_count()) / server.service->cores, 1.0);
-    const double slowness =
-        (server.replica != nullptr ? server.replica->slowness : 1) * (1 + server.service->contention * busy);
-    server.cores.advance(now_);
-    server.cores.add(number,
-                     mean_s * luck(kWorkSpread) * std::lerp(1.0, kSlowdownWhenFull, crowding) * slowness);
-    schedule_finish(call.server);
+    const int32_t server = call.route.server;
+    const Scenario::Service& service = scenario_.services[call.planned->service];
+    const double busy =
+        std::min(static_cast<double>(servers_[server].cores.job_count()) / service.cores, 1.0);
+    const double slowness = plan_.servers[server].slowness * (1 + service.contention * busy);
+    add_job(server, number,
+            call.planned->slice_s * luck(random_, kWorkSpread) * conditions_[call.planned->service].slowness *
+                slowness);
+  }
+
+  void add_job(int32_t server, int32_t call, double work_s) {
+    SharedCores& cores = servers_[server].cores;
+    require(cores.job_count() < kMostJobs, "'{}' is overloaded: {} calls wait for its cores",
+            scenario_.services[plan_.servers[server].service].name, kMostJobs);
+    cores.advance(now_);
+    cores.add(call, work_s);
+    schedule_finish(server);
   }
 
   void finish_work(const Event& event) {
@@ -231,7 +186,8 @@ class Simulator {
     server.cores.advance(now_);
     const int32_t number = server.cores.take_finished();
     schedule_finish(event.subject);
-    if (calls_[number].next_stage < calls_[number].step->stages.size()) {
+    if (number < 0) return;
+    if (calls_[number].next_stage < calls_[number].planned->stages.size()) {
       send_stage(number);
     } else {
       end_call(number);
@@ -239,27 +195,39 @@ class Simulator {
   }
 
   void send_stage(int32_t number) {
-    const ActiveCall call = calls_[number];  // A copy, as opening calls moves the pool.
-    double received = now_ + kNetworkS;
-    for (const Step& callee : call.step->stages[call.next_stage]) {
-      if (callee.probability < 1 && random_.uniform() >= callee.probability) continue;
-      const int32_t opened = open_call(callee, number, call.trace, call.span);
-      schedule(received + (calls_[opened].request_s - kNetworkS), Kind::kCallReceived, opened);
-      received += kSendGapS;
-      if (!callee.detached) ++calls_[number].replies_due;
+    double sent = now_;
+    for (const CallPlan::Call& callee : calls_[number].planned->stages[calls_[number].next_stage++]) {
+      if (!happens(random_, call_probability(callee, conditions_))) continue;
+      send(callee, number, callee.step->retries, sent);
+      sent += kSendGapS;
+      if (!callee.step->detached) ++calls_[number].replies_due;
     }
-    ++calls_[number].next_stage;
     if (calls_[number].replies_due == 0) begin_work(number);
   }
 
-  void receive_reply(int32_t number) {
-    if (--calls_[number].replies_due == 0) begin_work(number);
+  void send(const CallPlan::Call& callee, int32_t caller, int retries, double time) {
+    const int32_t opened = open_call(callee, calls_[caller].trace, calls_[caller].span);
+    schedule(time + calls_[opened].route.request_s, Kind::kCallReceived, opened);
+    if (callee.step->detached) return;
+    const bool timed = callee.step->timeout_ms > 0;
+    const bool fails = happens(random_, conditions_[callee.service].errors);
+    calls_[opened].wait = waits_.add({&callee, caller, retries, fails, timed ? 2 : 1});
+    if (timed) schedule(time + callee.step->timeout_ms / 1000, Kind::kTimeout, calls_[opened].wait);
+  }
+
+  void end_wait(int32_t number, bool failed) {
+    const Wait wait = waits_[number];
+    waits_[number].caller = -1;
+    if (--waits_[number].events_due == 0) waits_.release(number);
+    if (wait.caller < 0) return;
+    if (failed && wait.retries_left > 0) return send(*wait.planned, wait.caller, wait.retries_left - 1, now_);
+    if (--calls_[wait.caller].replies_due == 0) begin_work(wait.caller);
   }
 
   void end_call(int32_t number) {
     const ActiveCall call = calls_[number];
     calls_.release(number);
-    if (call.caller >= 0) schedule(now_ + call.reply_s, Kind::kReplyReceived, call.caller);
+    if (call.wait >= 0) schedule(now_ + call.route.reply_s, Kind::kReplyReceived, call.wait);
     if (call.trace < 0) return;
     ActiveTrace& trace = traces_[call.trace];
     trace.spans[call.span].duration_us = now_us() - trace.spans[call.span].start_us;
@@ -268,48 +236,86 @@ class Simulator {
     traces_.release(call.trace);
   }
 
-  void change_spell(int32_t number) {
-    Server& server = servers_[number];
-    server.in_busy_spell = !server.in_busy_spell;
-    server.cores.advance(now_);
-    server.cores.set_background(
-        server.in_busy_spell ? server.service->background_cores * random_.uniform(0.4, 1) : 0);
-    schedule_finish(number);
-    schedule(now_ + random_.exponential(server.in_busy_spell ? kBusySpellS : kQuietSpellS), Kind::kSpell,
-             number);
+  void schedule_background(int32_t server) {
+    const double cores = conditions_[plan_.servers[server].service].background_cores;
+    if (cores == 0) return;
+    const double time = now_ + random_.exponential(kBackgroundJobS / cores);
+    if (time < next_scrape_) schedule(time, Kind::kBackground, server);
   }
 
+  void begin_background(int32_t server) {
+    add_job(server, -1, kBackgroundJobS);
+    schedule_background(server);
+  }
+
+  // Ends an interval, and begins the next with new conditions.
   void scrape() {
-    for (size_t number = 0; number < result_.scrapes.size(); ++number) {
-      Server& server = servers_[number];
-      server.cores.advance(now_);
-      const double memory_bytes = server.heap * server.service->memory_mib * (1 << 20) +
-                                  kBytesPerJob * static_cast<double>(server.cores.job_count());
-      result_.scrapes[number].push_back({now_us(), server.cores.busy_core_seconds(), memory_bytes});
+    for (size_t number = 0; number < scenario_.services.size(); ++number) {
+      double busy = 0;
+      for (const int32_t server : plan_.servers_of(number)) {
+        servers_[server].cores.advance(now_);
+        busy += servers_[server].cores.busy_core_seconds();
+      }
+      if (now_ == 0 || !scenario_.services[number].monitored) continue;
+      const double cores = (busy - std::exchange(reported_busy_[number], busy)) / scenario_.scrape_interval_s;
+      result_.scrapes[number].push_back(
+          {now_us(), cores / plan_.total_cores(number), conditions_[number].memory});
     }
-    schedule(now_ + scenario_.scrape_interval_s, Kind::kScrape, 0);
+    result_.last_scrape_us = now_us();
+    conditions_ = conditions_at(plan_, now_, static_cast<double>(next_arrival_), seed_);
+    next_scrape_ = now_ + scenario_.scrape_interval_s;
+    schedule(next_scrape_, Kind::kScrape, 0);
+    for (int32_t server = 0; server < std::ssize(servers_); ++server) schedule_background(server);
   }
 
   const Scenario& scenario_;
+  CallPlan plan_;
+  uint64_t seed_;
   std::vector<Arrival> arrivals_;
   Random random_;
-  FunctionRef<void(std::span<const SimulatedSpan>)> on_trace_;
+  OnTrace on_trace_;
   std::vector<Server> servers_;
-  std::unordered_map<const Step*, int32_t> server_of_;
+  std::vector<Condition> conditions_;
+  std::vector<double> reported_busy_;
   Pool<ActiveCall> calls_;
+  Pool<Wait> waits_;
   Pool<ActiveTrace> traces_;
   std::priority_queue<Event, std::vector<Event>, std::greater<>> events_;
   int64_t scheduled_ = 0;
   size_t next_arrival_ = 0;
   double now_ = 0;
+  double next_scrape_ = 0;
   Simulation result_;
 };
 
+Simulation simulate_sampled(const Scenario& scenario, int64_t traces, uint64_t seed, OnTrace on_trace) {
+  const SampledRun run(scenario, traces, seed);
+  run.traces(0, traces, false, [&](const SampledTrace& trace) { on_trace(trace.spans); });
+  Simulation result{run.requests(), std::vector<std::vector<Scrape>>(scenario.services.size())};
+  run.scrapes(0, run.intervals(), [&](size_t service, const Scrape& scrape) {
+    result.scrapes[service].push_back(scrape);
+    result.last_scrape_us = scrape.time_us;
+  });
+  return result;
+}
+
 }  // namespace
 
-Simulation simulate(const Scenario& scenario, int64_t traces, uint64_t seed,
-                    FunctionRef<void(std::span<const SimulatedSpan>)> on_trace) {
+Simulation simulate(const Scenario& scenario, int64_t traces, uint64_t seed, OnTrace on_trace) {
   require(traces > 0, "a simulation needs at least one trace");
+  if (scenario.engine == Scenario::Engine::kSampled)
+    return simulate_sampled(scenario, traces, seed, on_trace);
+  const double seconds =
+      std::max(scenario.duration_s, kUntracedIntervals * scenario.scrape_interval_s +
+                                        static_cast<double>(traces) / scenario.requests_per_s);
+  const double scrapes = seconds / scenario.scrape_interval_s * static_cast<double>(scenario.services.size());
+  require(seconds <= kLongestRunS && seconds * scenario.requests_per_s <= kMostEventRequests &&
+              scrapes <= kMostHeldScrapes,
+          "the run would have {:.0f} seconds, {:.0f} requests and {:.0f} readings, and the event engine's "
+          "limits are "
+          "{:.0f}, {:.0f} and {:.0f}: shorten it, or use the sampled engine",
+          seconds, seconds * scenario.requests_per_s, scrapes, kLongestRunS, kMostEventRequests,
+          kMostHeldScrapes);
   return Simulator(scenario, traces, seed, on_trace).run();
 }
 

@@ -19,21 +19,23 @@ struct SimulatedSpan {
   int64_t reply_us = 0;
 };
 
-// What cAdvisor would report of one service.
+// A reading of one service, in shares of its capacity.
 struct Scrape {
   int64_t time_us;
-  double cpu_seconds;  // So far.
-  double memory_bytes;
+  double cpu;  // Over the interval that ends here.
+  double memory;
 };
 
 struct Simulation {
   int64_t requests = 0;                      // Traced or not.
-  std::vector<std::vector<Scrape>> scrapes;  // By service, of its first replica.
+  std::vector<std::vector<Scrape>> scrapes;  // By service. Empty for one that is not monitored.
+  int64_t last_scrape_us = 0;
 };
 
-// Runs the scenario event by event, and hands over each traced request as its last span ends. `traces`
-// decides which requests are seen and, unless the scenario has too few, changes nothing else.
-Simulation simulate(const Scenario& scenario, int64_t traces, uint64_t seed,
-                    FunctionRef<void(std::span<const SimulatedSpan>)> on_trace);
+using OnTrace = FunctionRef<void(std::span<const SimulatedSpan>)>;
+
+// Runs the scenario on its engine, and hands over each traced request. `traces` decides which requests are
+// seen and changes nothing else, except that the event engine runs for longer if it has too few.
+Simulation simulate(const Scenario& scenario, int64_t traces, uint64_t seed, OnTrace on_trace);
 
 }  // namespace tailgrad

@@ -157,7 +157,7 @@ TEST(Extract, RefusesSeveralSettingsInOneRecording) {
 
 TEST(SlowFluid, ModelsAnApplicationWithSeveralApisAndParallelCalls) {
   const ScratchFolder folder;
-  Scenario scenario = built_in_scenario("social-network");
+  Scenario scenario = built_in_scenario("small-social-network");
   scenario.duration_s = 0;
   const auto written = record_simulation(scenario, 3000, 0, folder.path(), [](int64_t) {});
   expect_model_of_base(extract(read_all({written.traces_folder})), 0.01);
