@@ -243,7 +243,7 @@ Scenario built_in_scenario(std::string_view name) {
   if (name == "small-social-network") return small_social_network();
   if (name == "face-detect") return face_detect();
   require(name == "shop", "there is no scenario '{}': try {}, or a file", name,
-          fmt::join(kBuiltInScenarios, ", "));
+          fmt::to_string(fmt::join(kBuiltInScenarios, ", ")));
   return shop();
 }
 

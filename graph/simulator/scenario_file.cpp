@@ -144,7 +144,7 @@ void read_value(const nlohmann::json& json, const std::string& path, const KeyRu
     for_each_key<Value>([&](const char* key, auto, const KeyRule&) { known.emplace_back(key); });
     for (const auto& item : json.items()) {
       if (!std::ranges::contains(known, item.key()))
-        fail("{}: is not a key: try {}", key_path(path, item.key()), fmt::join(known, ", "));
+        fail("{}: is not a key: try {}", key_path(path, item.key()), fmt::to_string(fmt::join(known, ", ")));
     }
     for_each_key<Value>([&](const char* key, auto member, const KeyRule& its_rule) {
       if (json.contains(key))

@@ -129,8 +129,8 @@ TEST(Inspect, NamesCannotSteerTheTerminal) {
 TEST(Simulate, WritesWhatInspectReadsAndNeverOverIt) {
   const ScratchFolder folder;
   folder.write("notes.txt", "mine");
-  const Outcome outcome =
-      run_tailgrad({"simulate", "social-network", "-o", folder.path(), "--traces", "300", "--json"});
+  const Outcome outcome = run_tailgrad(
+      {"simulate", "social-network", "-o", folder.path(), "--traces", "300", "--duration", "10m", "--json"});
   ASSERT_EQ(outcome.status, 0) << outcome.err;
   const json result = inspect({folder / "traces", "--metrics", folder / "metrics"});
   EXPECT_EQ(result["traces"], 300);
@@ -143,8 +143,37 @@ TEST(Simulate, WritesWhatInspectReadsAndNeverOverIt) {
   EXPECT_EQ(read_file(folder / "notes.txt"), "mine");
 }
 
+TEST(Simulate, APrintedScenarioWithABottleneckHasHigherTrueQuantiles) {
+  const ScratchFolder folder;
+  const std::string file =
+      folder.write("slow.json", run_tailgrad({"simulate", "social-network", "--print-scenario", "--traces",
+                                              "50", "--duration", "1m", "--scale", "nginx=0.1"})
+                                    .out);
+  const auto truth = [&](const std::string& name, const std::string& scale) {
+    const Outcome outcome =
+        run_tailgrad({"simulate", "--scale", scale, file, "-o", folder / name, "--truth", "--json"});
+    return read_file(json::parse(outcome.out)["truth_file"].get<std::string>());
+  };
+  const auto last_p99 = [](const std::string& csv) { return std::stod(csv.substr(csv.rfind(',') + 1)); };
+  const std::string slow = truth("slow", "nginx=1");
+  EXPECT_THAT(slow,
+              testing::StartsWith("trace_id,service,operation,start_us,latency_ms,p50_ms,p95_ms,p99_ms\n"));
+  EXPECT_EQ(std::ranges::count(slow, '\n'), 51);
+  EXPECT_GT(last_p99(slow), 2 * last_p99(truth("mended", "nginx=10")));
+}
+
 TEST(Simulate, RefusesWhatItCannotDo) {
   const ScratchFolder folder;
+  expect_one_line(run_tailgrad({"simulate", "shop"}), 2, "--output");
+  expect_one_line(run_tailgrad({"simulate", "shop", "-o", folder / "new", "--truth"}), 1, "'sampled'");
+  expect_one_line(run_tailgrad({"simulate", "shop", "-o", folder / "new", "--scale", "web"}), 2,
+                  "SERVICE=FACTOR");
+  expect_one_line(run_tailgrad({"simulate", "shop", "-o", folder / "new", "--scale", "wbe=2"}), 1,
+                  "no service 'wbe'");
+  expect_one_line(run_tailgrad({"simulate", "shop", "-o", folder / "new", "--duration", "long"}), 2,
+                  "--duration");
+  expect_one_line(run_tailgrad({"simulate", kCases + "span-order.json", "-o", folder / "new"}), 1,
+                  "span-order.json: version");
   expect_one_line(run_tailgrad({"simulate", "other", "-o", folder / "new"}), 1, "try social-network");
   expect_one_line(run_tailgrad({"simulate", "social-network", "-o", folder / "new", "--traces", "0"}), 2,
                   "--traces");
