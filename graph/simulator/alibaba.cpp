@@ -66,7 +66,7 @@ class AlibabaBuilder {
   Tree usual_tree(int api) {
     Tree tree = {{step_on_new_service(true)}};
     tree[0].step.operation = fmt::format("api-{}", api + 1);
-    const int64_t spans = 22 + (api * 17 + 20) % 41;
+    const int64_t spans = 20 + (api * 17 + 20) % 41;
     while (std::ssize(tree) < spans)
       tree.push_back({usual_step(), static_cast<size_t>(random_.below(std::ssize(tree)))});
 
@@ -79,8 +79,8 @@ class AlibabaBuilder {
     }
     random_.shuffle(leaves);
     random_.shuffle(later_siblings);
-    for (const size_t node : later_siblings | std::views::take(2 + api % 2)) tree[node].joins_stage = true;
-    for (const size_t node : leaves | std::views::take(2 + api % 3))
+    for (const size_t node : later_siblings | std::views::take(3 + api % 2)) tree[node].joins_stage = true;
+    for (const size_t node : leaves | std::views::take(api < 4 ? 8 : 4 + api % 3))
       tree[node].step.probability = rounded(random_.uniform(0.1, 0.9));
     tree[leaves.back()].step.timeout_ms = 100;
     tree[leaves.back()].step.retries = 1;
