@@ -22,7 +22,7 @@ Settings small(Settings settings = {}) {
 }
 
 const SimulatedData& simulated() {
-  static const SimulatedData data = simulated_data(400, 90);
+  static const SimulatedData data = simulated_data(400, 90, /*seed=*/4);
   return data;
 }
 
