@@ -29,7 +29,7 @@ step_racecheck() { sanitize racecheck; }
 # Each model is scored on the other device.
 step_training() {
   local data=("$work/data/traces" --metrics "$work/data/metrics")
-  bin/tailgrad simulate social-network -o "$work/data" &&
+  bin/tailgrad simulate small-social-network -o "$work/data" &&
     bin/tailgrad train "${data[@]}" -o "$work/cpu.model" --epochs 3 --device cpu &&
     bin/tailgrad train "${data[@]}" -o "$work/cuda.model" --epochs 3 --device cuda &&
     bin/tailgrad evaluate "$work/cpu.model" "${data[@]}" --device cuda &&
