@@ -286,7 +286,8 @@ Scenario load_scenario(const std::string& name_or_path) {
     return built_in_scenario(name_or_path);
   InputFile file(name_or_path);
   std::string text;
-  for (char block[1 << 16]; const size_t count = file.read(block, sizeof block);) {
+  char block[1 << 16];
+  while (const size_t count = file.read(block, sizeof block)) {
     text.append(block, count);
     require(text.size() <= kMostScenarioBytes, "{}: is over {} MiB", name_or_path, kMostScenarioBytes >> 20);
   }
