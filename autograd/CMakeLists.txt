@@ -1,28 +1,3 @@
-tailgrad_library(
-  autograd
-  choose_device.cpp
-  gradient_check.cpp
-  op.cpp
-  ops/activations.cpp
-  ops/arithmetic.cpp
-  ops/attention.cpp
-  ops/dropout.cpp
-  ops/gather.cpp
-  ops/layer_norm.cpp
-  ops/layout.cpp
-  ops/linear.cpp
-  ops/longest_path.cpp
-  ops/losses.cpp
-  ops/lstm.cpp
-  ops/message_passing.cpp
-  ops/reduce.cpp
-  ops/segment_softmax.cpp
-  ops/softmax.cpp
-  ops/time2vec.cpp
-  parameter_pack.cpp
-  shape.cpp
-  sharded_tape.cpp
-  tape.cpp
-  tape_drawing.cpp
-  tensor.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp ops/*.cpp)
+tailgrad_library(autograd ${sources})
 target_link_libraries(tailgrad_autograd PUBLIC tailgrad::kernels)

@@ -27,3 +27,11 @@ set(TAILGRAD_PTXAS_OPTIONS -Xptxas=--warn-on-spills)
 if(TAILGRAD_NO_SPILLS)
   list(APPEND TAILGRAD_PTXAS_OPTIONS -Xptxas=--warning-as-error)
 endif()
+
+function(tailgrad_cuda_settings target)
+  set_target_properties(${target} PROPERTIES CUDA_ARCHITECTURES OFF UNITY_BUILD OFF)
+  target_compile_definitions(${target} PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:FMT_USE_CONSTEXPR=1>)
+  # One translation to PTX serves both cards, and newer ones compile that PTX when they first run it.
+  target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr>"
+    "$<$<COMPILE_LANGUAGE:CUDA>:-arch=compute_80;-code=sm_80$<COMMA>sm_90$<COMMA>compute_80>")
+endfunction()

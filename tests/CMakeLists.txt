@@ -28,3 +28,5 @@ add_subdirectory(cuda)
 if(TAILGRAD_BENCH)
   add_subdirectory(bench)
 endif()
+
+add_test(NAME docs.Docs COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/docs/docs_test.py)

@@ -1,9 +1,7 @@
 find_package(hwy REQUIRED)
 
-add_library(tailgrad_cpu_kernels OBJECT
-  adam.cpp dropout.cpp edge_attention.cpp gather.cpp gemm.cpp graph_attention.cpp graph_tasks.cpp
-  layer_norm.cpp longest_path.cpp lstm.cpp map.cpp message_passing.cpp product.cpp reduce.cpp segment_softmax.cpp
-  shares.cpp softmax.cpp time2vec.cpp topology.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(tailgrad_cpu_kernels OBJECT ${sources})
 target_link_libraries(tailgrad_cpu_kernels PRIVATE tailgrad::base hwy::hwy)
 # Highway has each file include itself once for each instruction set.
 set_target_properties(tailgrad_cpu_kernels PROPERTIES UNITY_BUILD OFF)

@@ -1,23 +1,9 @@
 // What a build without CUDA links in place of the rest of this folder: every way to the GPU is an error.
 
 #include "base/error.h"
-#include "kernels/adam.h"
-#include "kernels/attention.h"
 #include "kernels/cuda/runtime.h"
 #include "kernels/cuda/schedule.h"
 #include "kernels/cuda/sparse_product.h"
-#include "kernels/dropout.h"
-#include "kernels/gather.h"
-#include "kernels/gemm.h"
-#include "kernels/layer_norm.h"
-#include "kernels/longest_path.h"
-#include "kernels/lstm.h"
-#include "kernels/map.h"
-#include "kernels/message_passing.h"
-#include "kernels/reduce.h"
-#include "kernels/segment_softmax.h"
-#include "kernels/softmax.h"
-#include "kernels/time2vec.h"
 #include "kernels/topology.h"
 
 namespace tailgrad {
@@ -58,37 +44,15 @@ void Reindex::cuda() const { absent(); }
 void ExpandRuns::cuda() const { absent(); }
 void BatchCsr::cuda() const { absent(); }
 
-#define TAILGRAD_ABSENT(Kernel)  \
-  template <class T>             \
-  void Kernel<T>::cuda() const { \
-    absent();                    \
-  }                              \
-  TAILGRAD_INSTANTIATE(Kernel, cuda)
-
-TAILGRAD_ABSENT(AdamStep);
-TAILGRAD_ABSENT(Aggregate);
-TAILGRAD_ABSENT(AggregateBackward);
-TAILGRAD_ABSENT(CrossEntropy);
-TAILGRAD_ABSENT(Dropout);
-TAILGRAD_ABSENT(EdgeAttention);
-TAILGRAD_ABSENT(EdgeAttentionBackward);
-TAILGRAD_ABSENT(EncodeTimes);
-TAILGRAD_ABSENT(EncodeTimesBackward);
-TAILGRAD_ABSENT(Gather);
-TAILGRAD_ABSENT(Gemm);
-TAILGRAD_ABSENT(GraphAttention);
-TAILGRAD_ABSENT(GraphAttentionBackward);
-TAILGRAD_ABSENT(LongestPath);
-TAILGRAD_ABSENT(LongestPathBackward);
-TAILGRAD_ABSENT(LstmSequence);
-TAILGRAD_ABSENT(LstmSequenceBackward);
-TAILGRAD_ABSENT(Map);
-TAILGRAD_ABSENT(NormalizeRows);
-TAILGRAD_ABSENT(NormalizeRowsBackward);
-TAILGRAD_ABSENT(Reduce);
-TAILGRAD_ABSENT(SegmentSoftmax);
-TAILGRAD_ABSENT(SegmentSoftmaxBackward);
-TAILGRAD_ABSENT(Softmax);
-TAILGRAD_ABSENT(SoftmaxBackward);
-
 }  // namespace tailgrad
+
+#define TAILGRAD_ABSENT(Kernel)       \
+  namespace tailgrad {                \
+  template <class T>                  \
+  void Kernel<T>::cuda() const {      \
+    absent();                         \
+  }                                   \
+  TAILGRAD_INSTANTIATE(Kernel, cuda); \
+  }
+
+#include "absent_kernels.h"  // CMakeLists.txt writes it.

@@ -2,6 +2,7 @@
 #include "autograd/op.h"
 #include "autograd/ops.h"
 #include "autograd/sharded_tape.h"
+#include "autograd/tape_drawing.h"
 #include "base/threads.h"
 #include "tests/autograd/expect.h"
 
@@ -94,6 +95,25 @@ TEST(Tape, NoGradAndDetachStopGradients) {
   EXPECT_FALSE(unrecorded.requires_grad());
   tape.backward(x * unrecorded + x * detach(x * 2));
   EXPECT_EQ(x.grad().item(), 9 + 6);
+}
+
+TEST(Tape, IsDrawnWithItsNamesAndWhatNeedsAGradient) {
+  const Tensor w = Tensor::full({2}, 3).as_parameter();
+  Tape tape;
+  TapeDrawing drawing(tape, {{"say \"w\"", w}});
+  sum(w * Tensor::full({2}, 1));
+  EXPECT_EQ(as_dot(drawing.diagram()), R"(digraph {
+  label="" labelloc=t ranksep=0.2
+  node [shape=box style=rounded]
+  0 [label="say \"w\"\n[2]" color=orangered penwidth=2]
+  1 [label="input\n[2]"]
+  2 [label="multiply\n[2]" color=orangered penwidth=2]
+  3 [label="sum\n[]" color=orangered penwidth=2]
+  0 -> 2 [label="" color=orangered penwidth=2]
+  1 -> 2 [label=""]
+  2 -> 3 [label="" color=orangered penwidth=2]
+}
+)");
 }
 
 TEST(Ops, ErrorsNameTheOpAndBothShapes) {

@@ -44,6 +44,10 @@ class Benchmark(InScratchFolder):
             on_gpu = rows[f"{op}/cuda/manual_time"]
             self.assertTrue("median_ms" in on_gpu or on_gpu["error_message"].startswith("skipped: "))
 
+    def test_each_rung_of_the_ladder_agrees_with_the_op(self):
+        rows = self.rows("^ladder_./cpu", "--graphs=3", "--width=38", "--heads=2")
+        self.assertEqual([row["label"] for row in rows.values()][::3], ["scatter", "shipped"])
+
     def test_an_edge_list_is_read_as_people_save_it(self):
         path = self.folder / "edges.csv"
         path.write_bytes(b"\xef\xbb\xbf# from,to\r\n4,0\r\n\r\n1\t2 0.5\r\n1, 2")

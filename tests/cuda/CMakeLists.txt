@@ -22,4 +22,4 @@ set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/launchers.cpp PROPERTIES
 set_source_files_properties(harness/fibers.cpp PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=all")
 set_source_files_properties(harness/stand_ins.cpp PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=undefined")
 
-tailgrad_test(harness SOURCES harness_test.cpp planted_bugs_test.cpp LIBRARIES fiber_harness cuda_agreement)
+tailgrad_test(harness SOURCES harness_test.cpp ladder_test.cpp planted_bugs_test.cpp LIBRARIES fiber_harness cuda_agreement)

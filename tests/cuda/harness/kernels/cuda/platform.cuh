@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <utility>
 
 #include "base/error.h"
 #include "tests/cuda/harness/fibers.h"
@@ -70,6 +71,7 @@ inline void __syncthreads(Where where = Where::current()) { __syncthreads_or(fal
 
 // One thread runs at a time, so every write is seen at once.
 inline void __threadfence() {}
+inline float atomicAdd(float* sum, float term) { return std::exchange(*sum, *sum + term); }
 inline unsigned atomicInc(unsigned* counter, unsigned last) {
   const unsigned before = *counter;
   *counter = before >= last ? 0 : before + 1;
