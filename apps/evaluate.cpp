@@ -7,6 +7,7 @@
 #include "apps/latency.h"
 #include "apps/printing.h"
 #include "base/files.h"
+#include "graph/times.h"
 
 namespace tailgrad {
 namespace {
@@ -15,7 +16,12 @@ struct EvaluateFlags {
   std::string model;
   InputFlags inputs;
   std::string predictions;
+  std::string horizon = "0s";
 };
+
+int64_t horizon_of(std::string_view text) try { return parse_duration(text); } catch (const Error& error) {
+  throw UsageError(fmt::format("--horizon: {}", error.what()));
+}
 
 void warn_of_inputs(const pert::Schema& schema, const Traces& traces, const Metrics& metrics) {
   warn_of_dropped(traces);
@@ -32,17 +38,23 @@ void warn_of_inputs(const pert::Schema& schema, const Traces& traces, const Metr
 }
 
 void run_evaluate(const EvaluateFlags& flags, const CommonFlags& common) {
+  const int64_t horizon_us = horizon_of(flags.horizon);
   require_safe_output(flags.predictions, flags.inputs, flags.model);
   pert::Model model = pert::load(flags.model);
   const Traces traces = flags.inputs.load_traces();
   const Metrics metrics = load_metrics_for(model, flags.inputs, traces);
   model.move_to(take_device(common));
   warn_of_inputs(model.schema, traces, metrics);
-  const pert::Evaluation evaluation = pert::evaluate(model, traces, metrics);
-  warn_of_unknown_apis(evaluation);
+  const pert::Evaluation evaluation = pert::evaluate(model, traces, metrics, horizon_us);
+  warn_of_apis(evaluation);
+  if (horizon_us > 0 && evaluation.stale_requests > 0) {
+    warn(fmt::format("{} of the requests have no usable history from {} before them",
+                     with_commas(evaluation.stale_requests), flags.horizon));
+  }
   if (!flags.predictions.empty()) write_file(flags.predictions, predictions_csv(evaluation, traces));
   if (common.json) return print_json(as_json(evaluation));
-  fmt::print("Pinball loss on {} (lower is better):\n\n", counted(evaluation.range.size(), "request"));
+  fmt::print("Pinball loss on {}{} (lower is better):\n\n", counted(evaluation.range.size(), "request"),
+             horizon_us > 0 ? fmt::format(", predicted {} ahead", flags.horizon) : "");
   print_scores(evaluation);
 }
 
@@ -50,13 +62,17 @@ void run_evaluate(const EvaluateFlags& flags, const CommonFlags& common) {
 
 Command evaluate_command(const CommonFlags& common) {
   const auto flags = std::make_shared<EvaluateFlags>();
-  return {
-      .name = "evaluate",
-      .summary = "Score a model on traces, beside two baselines",
-      .options = {model_option(flags->model), flags->inputs.traces_option(), flags->inputs.metrics_option(),
-                  flags->inputs.columns_option(), predictions_option(flags->predictions)},
-      .run = [flags, &common] { run_evaluate(*flags, common); },
-      .computes = true};
+  return {.name = "evaluate",
+          .summary = "Score a model on traces, beside two baselines",
+          .options = {model_option(flags->model),
+                      flags->inputs.traces_option(),
+                      flags->inputs.metrics_option(),
+                      flags->inputs.columns_option(),
+                      predictions_option(flags->predictions),
+                      {"--horizon", &flags->horizon,
+                       "Hide this long before each request, such as 1h, from the model and the baselines"}},
+          .run = [flags, &common] { run_evaluate(*flags, common); },
+          .computes = true};
 }
 
 }  // namespace tailgrad

@@ -9,6 +9,7 @@
 #include "autograd/choose_device.h"
 #include "base/files.h"
 #include "graph/summary.h"
+#include "graph/times.h"
 
 namespace tailgrad {
 namespace {
@@ -33,6 +34,12 @@ Json scores_json(const std::vector<pert::Score>& scores) {
     entry["mape"] = score.mape;
   }
   return by_quantile;
+}
+
+void warn_of_rare_apis(const std::vector<std::string>& names) {
+  if (names.empty()) return;
+  warn(fmt::format("rough figures for APIs with under {} requests in training: {}", pert::kFewRequests,
+                   first_few(names, 4)));
 }
 
 }  // namespace
@@ -84,6 +91,8 @@ Metrics load_metrics_for(const pert::Model& model, const InputFlags& inputs, con
 Json as_json(const pert::Evaluation& evaluation) {
   return {{"scored", evaluation.range.size()},
           {"scored_of_unknown_apis", evaluation.unknown_requests},
+          {"scored_without_history", evaluation.stale_requests},
+          {"horizon_s", static_cast<double>(evaluation.horizon_us) / kMicrosPerSecond},
           {"scores", scores_json(evaluation.model)},
           {"baselines",
            {{"constant", scores_json(evaluation.constant)}, {"rolling", scores_json(evaluation.rolling)}}}};
@@ -118,7 +127,16 @@ void print_outlook(const pert::Outlook& outlook, const std::vector<double>& leve
   print_table(rows, 2);
 }
 
-void warn_of_unknown_apis(const pert::Evaluation& evaluation) {
+void warn_of_apis(const pert::Outlook& outlook) {
+  std::vector<std::string> rare;
+  for (const pert::Outlook::Api& api : outlook.apis) {
+    if (api.trained_on < pert::kFewRequests) rare.push_back(api.service + ' ' + api.operation);
+  }
+  warn_of_rare_apis(rare);
+}
+
+void warn_of_apis(const pert::Evaluation& evaluation) {
+  warn_of_rare_apis(evaluation.rare_apis);
   if (evaluation.unknown_requests == 0) return;
   warn(fmt::format(
       "{} of the scored requests are of APIs that the model had not seen, and were predicted from "

@@ -24,6 +24,8 @@ Metrics load_metrics_for(const pert::Model& model, const InputFlags& inputs, con
 nlohmann::ordered_json as_json(const pert::Evaluation& evaluation);
 void print_scores(const pert::Evaluation& evaluation);
 void print_outlook(const pert::Outlook& outlook, const std::vector<double>& levels);
-void warn_of_unknown_apis(const pert::Evaluation& evaluation);
+// Of those that the model was trained on little, or not at all.
+void warn_of_apis(const pert::Evaluation& evaluation);
+void warn_of_apis(const pert::Outlook& outlook);
 
 }  // namespace tailgrad

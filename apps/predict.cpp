@@ -14,8 +14,6 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr int64_t kFewRequests = 50;
-
 struct PredictFlags {
   std::string model;
   InputFlags inputs;
@@ -29,18 +27,18 @@ int64_t moment_of(std::string_view text, int64_t end_us) try {
 }
 
 void warn_of_gaps(const pert::Outlook& outlook, const pert::Schema& schema) {
-  if (outlook.stale) warn("no request finished shortly before that time, so recent latency is not used");
-  if (!schema.features.empty() && !outlook.has_readings) warn("no metric has a reading at that time");
-  std::vector<std::string> rare;
-  for (const pert::Outlook::Api& api : outlook.apis) {
-    if (api.trained_on < kFewRequests) rare.push_back(api.service + ' ' + api.operation);
+  if (outlook.horizon_us > schema.horizon_us) {
+    warn(fmt::format(
+        "the model learned to forecast up to {} s ahead, so recent latency and metrics are not used",
+        with_commas(schema.horizon_us / kMicrosPerSecond)));
+  } else {
+    if (outlook.stale) warn("no request finished shortly before that time, so recent latency is not used");
+    if (!schema.features.empty() && !outlook.has_readings) warn("no metric has a reading at that time");
   }
-  if (rare.empty()) return;
-  warn(fmt::format("rough figures for APIs with under {} requests in training: {}", kFewRequests,
-                   first_few(rare, 4)));
+  warn_of_apis(outlook);
 }
 
-Json outlook_json(const pert::Outlook& outlook, const std::vector<double>& levels, int64_t horizon_us) {
+Json outlook_json(const pert::Outlook& outlook, const std::vector<double>& levels) {
   Json apis = Json::array();
   for (const pert::Outlook::Api& api : outlook.apis) {
     Json entry = {{"service", api.service}, {"operation", api.operation}, {"trained_on", api.trained_on}};
@@ -50,7 +48,7 @@ Json outlook_json(const pert::Outlook& outlook, const std::vector<double>& level
     apis.push_back(entry);
   }
   return {{"time_us", outlook.time_us},
-          {"horizon_s", static_cast<double>(horizon_us) / kMicrosPerSecond},
+          {"horizon_s", static_cast<double>(outlook.horizon_us) / kMicrosPerSecond},
           {"uses_history", !outlook.stale},
           {"uses_metrics", outlook.has_readings},
           {"apis", apis}};
@@ -67,7 +65,7 @@ void run_predict(const PredictFlags& flags, const CommonFlags& common) {
   const pert::Outlook outlook = pert::predict(model, traces, metrics, time_us);
   warn_of_gaps(outlook, model.schema);
   const std::vector<double>& levels = model.settings.quantiles;
-  if (common.json) return print_json(outlook_json(outlook, levels, std::max<int64_t>(time_us - end_us, 0)));
+  if (common.json) return print_json(outlook_json(outlook, levels));
   fmt::print("Latency of a request that starts at {}:\n\n", format_time(time_us));
   print_outlook(outlook, levels);
 }

@@ -1,8 +1,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <memory>
 #include <nlohmann/json.hpp>
+#include <ranges>
 
 #include "apps/commands.h"
 #include "apps/latency.h"
@@ -23,13 +25,32 @@ struct TrainFlags {
   std::string predictions;
   std::string preset = "default";
   std::string encoder;
-  // Both presets start with the same values of the next three.
+  // Both presets start with the same values of the next five.
   double alpha = pert::Settings().alpha;
   std::vector<double> quantiles = pert::Settings().quantiles;
   int epochs = pert::Settings().epochs;
+  int history_steps = pert::Settings().windows;
+  double history_s = pert::Settings().window_s;
+  bool history_given[2] = {};
+  std::string without;
   bool no_refit = false;
   double checkpoint_s = 30;
 };
+
+void leave_out(std::string_view parts, pert::Settings& settings) {
+  const std::map<std::string_view, bool*> uses = {{"time", &settings.uses_time},
+                                                  {"history", &settings.uses_history},
+                                                  {"metrics", &settings.uses_metrics},
+                                                  {"graph", &settings.uses_graph}};
+  for (const auto part : parts | std::views::split(',')) {
+    const auto found = uses.find(std::string_view(part));
+    if (found == uses.end()) {
+      throw UsageError(fmt::format("--without takes time, history, metrics and graph, not \"{}\"",
+                                   std::string_view(part)));
+    }
+    *found->second = false;
+  }
+}
 
 pert::Settings settings_of(const TrainFlags& flags, uint64_t seed) {
   pert::Settings settings = flags.preset == "paper" ? pert::paper_settings() : pert::Settings();
@@ -39,6 +60,12 @@ pert::Settings settings_of(const TrainFlags& flags, uint64_t seed) {
   settings.quantiles = flags.quantiles;
   std::ranges::sort(settings.quantiles);
   settings.epochs = flags.epochs;
+  settings.windows = flags.history_steps;
+  settings.window_s = flags.history_s;
+  if (settings.history != pert::HistoryKind::kWindows && std::ranges::contains(flags.history_given, true)) {
+    throw UsageError("--history-steps and --history-seconds need --preset paper");
+  }
+  leave_out(flags.without, settings);
   settings.refit = !flags.no_refit;
   settings.seed = seed;
   try {
@@ -68,10 +95,13 @@ double seconds_per_epoch(const pert::Training& training) {
 
 nlohmann::ordered_json training_json(const pert::Training& training, Device device) {
   nlohmann::ordered_json result = as_json(training.test);
+  result["validation"] = as_json(training.validation);
   result["epochs"] = training.epochs.size();
   result["seconds_per_epoch"] = seconds_per_epoch(training);
   result["best_epoch"] = training.best_epoch;
   result["refit_epochs"] = training.refit_epochs;
+  if (const auto& rhythm = training.model.network.rhythm())
+    result["period_hours"] = rhythm->strongest_period_hours();
   result["device"] = name(device);
   for (const pert::Epoch& epoch : training.epochs) {
     result["training_losses"].push_back(epoch.training_loss);
@@ -115,10 +145,11 @@ void run_train(const TrainFlags& flags, const CommonFlags& common) {
   Resumable resumable(flags.output, pert::fingerprint_of(traces, metrics, settings),
                       std::chrono::duration<double>(flags.checkpoint_s));
   const pert::Training training = train_with_bar(traces, metrics, settings, options, resumable);
-  if (!metrics.empty() && training.model.schema.features.empty()) {
+  if (!metrics.empty() && settings.uses_metrics && settings.uses_graph &&
+      training.model.schema.features.empty()) {
     warn("the metrics start after the first 60% of the requests, so they are not used");
   }
-  warn_of_unknown_apis(training.test);
+  warn_of_apis(training.test);
   // The model goes last, so that a run which fails leaves the old one.
   if (!flags.predictions.empty()) write_file(flags.predictions, predictions_csv(training.test, traces));
   save(flags.output, training.model);
@@ -153,6 +184,20 @@ Command train_command(const CommonFlags& common) {
                    false, 0, 1},
                   {"--quantiles", &flags->quantiles, "The quantiles to predict, each between 0 and 1", false,
                    0, 1},
+                  {"--without", &flags->without,
+                   "Leave out some of time,history,metrics,graph, to see what they add"},
+                  {.names = "--history-steps",
+                   .target = &flags->history_steps,
+                   .help = "How many windows of history the paper's model reads",
+                   .min = 1,
+                   .max = 1000,
+                   .given = &flags->history_given[0]},
+                  {.names = "--history-seconds",
+                   .target = &flags->history_s,
+                   .help = "How long each of them is",
+                   .min = 1e-3,
+                   .max = 1e6,
+                   .given = &flags->history_given[1]},
                   {"--checkpoint-seconds", &flags->checkpoint_s,
                    "The least time between checkpoints, from which the same command resumes", false, 0, 1e9},
                   {"--no-refit", &flags->no_refit, "Save the model that was scored, with no more training"}},

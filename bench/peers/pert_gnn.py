@@ -11,6 +11,7 @@ from torch_geometric.utils import scatter, softmax, to_dense_batch
 Batch = Mapping[str, Tensor]
 
 LSTM = "history.weight"
+DETUNING_UNIT = 0.01
 
 
 class PertGnn:
@@ -108,15 +109,17 @@ class PertGnn:
         """Eq. 9."""
         history = batch["request_history"]
         x = parts.index_select(0, batch["part_of_request"]) + self.lstm(history)[1][0][0]
-        if "time.frequencies" in self.weights:  # Eq. 8
-            angles = torch.addcmul(
-                self.weights["time.phases"], batch["request_hours"][:, None], self.weights["time.frequencies"]
-            )
-            x = x + torch.cat([angles[:, :1], angles[:, 1:].sin()], 1)
-        predictions = self.linear("head.1", self.linear("head.0", x).relu())
-        if "shortcut.weight" in self.weights:
-            predictions = predictions + self.linear("shortcut", history.flatten(1))
-        return predictions
+        if "time.phases" in self.weights:  # Eq. 8
+            frequencies = batch["first_frequencies"] + DETUNING_UNIT * self.weights["time.detuning"]
+            angles = torch.addcmul(self.weights["time.phases"], batch["request_hours"][:, None], frequencies)
+            x = x + self.linear("time.mix", torch.cat([angles[:, :1], angles[:, 1:].sin()], 1))
+        if "shortcut.weight" not in self.weights:
+            return self.head(x)
+        recent = torch.cat([history.flatten(1), batch["request_context"]], 1)
+        return self.head(x + self.linear("direct", recent)) + self.linear("shortcut", recent)
+
+    def head(self, x: Tensor) -> Tensor:
+        return self.linear("head.1", self.linear("head.0", x).relu())
 
     def loss(self, predictions: Tensor, batch: Batch) -> Tensor:
         """The mean of Eq. 10."""

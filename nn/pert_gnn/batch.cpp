@@ -98,6 +98,7 @@ Batch::Batch(const Shard& shard, const Dataset& data, std::span<const Topology> 
   std::vector<int32_t> api_rows;
   std::vector<int32_t> part_sizes;
   std::vector<int32_t> history_rows;
+  std::vector<float> contexts;
   std::vector<float> times;
   std::vector<float> latencies;
   for (const Part& part : shard) {
@@ -106,6 +107,8 @@ Batch::Batch(const Shard& shard, const Dataset& data, std::span<const Topology> 
     for (const auto [request, blind] : part.requests) {
       const Dataset::Row& row = data.rows()[request];
       history_rows.push_back(blind ? static_cast<int32_t>(data.rows().size()) : request);
+      contexts.append_range(row.context);
+      if (blind) std::fill_n(contexts.end() - std::ssize(row.context), kTrafficInputs, 0.0F);
       times.push_back(row.hours);
       latencies.push_back(blind ? row.blind_target : row.target);
     }
@@ -113,6 +116,9 @@ Batch::Batch(const Shard& shard, const Dataset& data, std::span<const Topology> 
   apis = Index(api_rows, schema.api_count() + 1, options.device);
   parts = Segments(part_sizes, options.device);
   history = gather(data.history(), Index(history_rows, data.history().shape()[0], options.device));
+  if (settings.history == HistoryKind::kScales) {
+    context = Tensor::from(contexts, {parts.rows(), std::tuple_size_v<Context>}, options);
+  }
   if (schema.uses_time) hours = Tensor::from(times, {parts.rows()}, options);
   targets = Tensor::from(latencies, {parts.rows(), 1}, options);
 }

@@ -50,6 +50,7 @@ struct Batch {
   Index apis;                  // Each part's embedding row.
   Segments parts;              // Of the requests.
   Tensor history;
+  Tensor context;  // Only with the history of several scales.
   Tensor hours;    // Only if the schema uses time.
   Tensor targets;  // [requests, 1], for the loss alone.
 };

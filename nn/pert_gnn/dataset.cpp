@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <ranges>
 
 #include "graph/span_table.h"
 #include "graph/times.h"
@@ -30,19 +31,30 @@ float hours_of(int64_t time_us, const Schema& schema) {
   return static_cast<float>(24 * static_cast<double>(since) / kMicrosPerDay);
 }
 
+// A gap is given by how far it has outlasted 3 s, 30 s and so on to eight hours.
+Context context_of(std::span<const float> traffic, int64_t gap_us, const Schema& schema) {
+  Context context{};
+  float* out = std::ranges::copy(traffic, context.data()).out;
+  const double gap_s = static_cast<double>(std::min(gap_us, schema.horizon_us)) / kMicrosPerSecond;
+  for (double seconds = 3; out != context.end(); seconds *= 10)
+    *out++ = static_cast<float>(gap_s / (gap_s + seconds));
+  return context;
+}
+
 }  // namespace
 
 Dataset::Dataset(const Timeline& timeline, const Metrics& metrics, const Schema& schema,
                  const Settings& settings, TensorOptions options)
     : log_latency_(settings.log_latency) {
-  const std::span<const Observation> requests = timeline.requests();
-  const HistoryFeatures features = history_features(timeline, schema, settings);
+  const std::span<const Question> requests = timeline.questions();
+  HistoryFeatures features = history_features(timeline, schema, settings);
   const auto [steps, inputs] = history_shape(settings);
   history_ = Tensor::from(features.rows, {std::ssize(requests) + 1, steps, inputs}, options);
+  rolling_ = std::move(features.rolling);
 
   const Scale raw_scale{0, std::exp(schema.all.log_latency.centre)};
   for (size_t place = 0; place < requests.size(); ++place) {
-    const Observation& request = requests[place];
+    const Question& request = requests[place];
     const Scale scale = log_latency_ ? features.scales[place] : raw_scale;
     const Scale blind_scale = log_latency_ ? schema.api_or_all(request.api).log_latency : raw_scale;
     const double latency = log_latency_ ? log_latency(request.latency_us) : request.latency_ms();
@@ -52,13 +64,14 @@ Dataset::Dataset(const Timeline& timeline, const Metrics& metrics, const Schema&
                      .target = static_cast<float>(scale.standard(latency)),
                      .blind_target = static_cast<float>(blind_scale.standard(latency)),
                      .stale = features.stale[place],
+                     .context = context_of(features.traffic[place], request.gap_us, schema),
                      .scale = scale});
   }
   if (!schema.features.empty()) add_readings(requests, metrics, schema, options);
 }
 
-void Dataset::add_readings(std::span<const Observation> requests, const Metrics& metrics,
-                           const Schema& schema, TensorOptions options) {
+void Dataset::add_readings(std::span<const Question> questions, const Metrics& metrics, const Schema& schema,
+                           TensorOptions options) {
   std::vector<std::pair<const MetricSeries*, Scale>> columns;
   for (const auto& [service, scales] : schema.measured) {
     for (size_t feature = 0; feature < scales.size(); ++feature) {
@@ -72,8 +85,12 @@ void Dataset::add_readings(std::span<const Observation> requests, const Metrics&
   std::vector<float> snapshot(table.size());
   int64_t period = -1;
   int32_t current = kNoMetrics;
-  for (size_t place = 0; place < requests.size(); ++place) {
-    const int64_t time_us = requests[place].start_us;
+  // In order of time, so that a snapshot is stored once.
+  auto places = std::views::iota(size_t{0}, questions.size()) | std::ranges::to<std::vector>();
+  std::ranges::sort(places, {}, [&](size_t place) { return questions[place].asked_us(); });
+  for (const size_t place : places) {
+    if (questions[place].gap_us > schema.horizon_us) continue;
+    const int64_t time_us = questions[place].asked_us();
     if (const int64_t now = metrics.period_at(time_us); std::exchange(period, now) != now) {
       float* out = &snapshot[width];
       for (const auto& [series, scale] : columns) {
@@ -106,6 +123,10 @@ std::vector<Group> Dataset::groups(Range range) const {
     groups[entry->second].requests.push_back(request);
   }
   return groups;
+}
+
+double Dataset::rolling(int64_t request, size_t level) const {
+  return rows_[request].scale.standard(rolling_[request * (rolling_.size() / rows_.size()) + level]);
 }
 
 double Dataset::milliseconds(int64_t request, double prediction) const {

@@ -12,7 +12,11 @@ struct Group {
   std::vector<int32_t> requests;
 };
 
-// The features of a timeline's requests. The large ones stay on the device.
+// The requests under way, and then how far ahead the question asks.
+inline constexpr int64_t kGapInputs = 5;
+using Context = std::array<float, kTrafficInputs + kGapInputs>;
+
+// The features of a timeline's questions. The large ones stay on the device.
 class Dataset {
  public:
   // No service has a reading in this snapshot.
@@ -26,6 +30,7 @@ class Dataset {
     float target;        // The latency, as the network should predict it.
     float blind_target;  // The same, where training hides the history.
     bool stale;
+    Context context;
     Scale scale;  // From the latency, or its logarithm, to the target.
   };
 
@@ -36,6 +41,8 @@ class Dataset {
   Range everything() const { return {0, std::ssize(rows_)}; }
   // In order of their first requests.
   std::vector<Group> groups(Range range) const;
+  // The API's rolling quantile on the scale of the target, or NaN.
+  double rolling(int64_t request, size_t level) const;
 
   // [requests + 1, steps, inputs], where the last has no history.
   const Tensor& history() const { return history_; }
@@ -48,10 +55,11 @@ class Dataset {
   double milliseconds(int64_t request, double prediction) const;
 
  private:
-  void add_readings(std::span<const Observation> requests, const Metrics& metrics, const Schema& schema,
+  void add_readings(std::span<const Question> questions, const Metrics& metrics, const Schema& schema,
                     TensorOptions options);
 
   std::vector<Row> rows_;
+  std::vector<float> rolling_;
   Tensor history_, readings_;
   int32_t snapshot_count_ = 1;
   bool log_latency_;

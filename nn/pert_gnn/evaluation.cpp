@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
+#include <set>
 
 #include "nn/pert_gnn/calibration.h"
 #include "nn/pert_gnn/predictor.h"
@@ -33,29 +35,78 @@ Metrics remembered_metrics(const Model& model) {
   return Metrics(std::move(table));
 }
 
-Timeline after_memory(const Memory& memory, std::span<const Observation> requests) {
-  const auto later =
-      std::ranges::lower_bound(memory.requests, requests[0].start_us, {}, &Observation::start_us);
-  return {{memory.requests.begin(), later}, requests};
+// The requests, after those in the model's memory that are older.
+std::vector<Observation> after_memory(const Memory& memory, std::span<const Observation> requests) {
+  const int64_t first_us = requests.empty() ? INT64_MAX : requests[0].start_us;
+  std::vector history(memory.requests.begin(),
+                      std::ranges::lower_bound(memory.requests, first_us, {}, &Observation::start_us));
+  history.append_range(requests);
+  return history;
 }
 
-// The network and then the calibration, over some requests.
-struct Forecast {
-  Forecast(const Model& model, std::span<const Observation> requests, const Metrics& metrics)
-      : timeline(after_memory(model.memory, requests)),
+// What the network makes of some questions about these requests.
+struct Answers {
+  Answers(const Model& model, std::span<const Observation> requests, std::vector<Question> questions,
+          const Metrics& metrics)
+      : timeline(after_memory(model.memory, requests), std::move(questions)),
         data(timeline, metrics.empty() ? remembered_metrics(model) : metrics, model.schema, model.settings,
              model.network.parameters().options()),
-        // The offsets hold what the very last request taught.
-        calibration(model.settings, requests[0].start_us > model.memory.end_us ? model.memory.offsets
-                                                                               : std::vector<double>()),
-        predictions_ms(calibration.apply(timeline, data, Predictor(model).outputs(data, data.everything()))) {
+        outputs(Predictor(model).outputs(data, data.everything())) {}
+
+  // With the corrections that the model keeps for the horizon. They hold what its very last request taught,
+  // so they are only for later ones.
+  std::vector<double> milliseconds(const Model& model, int64_t horizon_us) const {
+    const size_t size = Calibration::state_size(model.settings);
+    const auto kept = std::span(model.memory.corrections).subspan(nearest_horizon(horizon_us) * size, size);
+    const bool later = timeline.questions()[0].start_us > model.memory.end_us;
+    return Calibration(model.settings, model.schema, later ? kept : kept.first(0))
+        .apply(timeline.questions(), data, outputs);
   }
 
   Timeline timeline;
   Dataset data;
-  Calibration calibration;
-  std::vector<double> predictions_ms;
+  std::vector<float> outputs;
 };
+
+// For no gap, where the corrections stood in the end. For each other horizon, what would have been right for
+// a sample of the later requests.
+std::vector<double> corrections_after(const Model& model, std::span<const Observation> requests,
+                                      const Metrics& metrics) {
+  constexpr int64_t kSample = 2000;
+  const auto later = requests.subspan(requests.size() * 3 / 5);
+  const auto sample =
+      later | std::views::stride(1 + std::ssize(later) / kSample) | std::ranges::to<std::vector>();
+  std::vector<double> corrections;
+  for (const int64_t horizon_us : kHorizonsUs) {
+    Calibration calibration(model.settings, model.schema);
+    if (horizon_us == 0) {
+      const Answers answers(model, requests, questions_about(requests), metrics);
+      calibration.apply(answers.timeline.questions(), answers.data, answers.outputs);
+    } else if (model.settings.calibrates && horizon_us <= model.schema.horizon_us) {
+      const Answers answers(model, requests, questions_about(sample, horizon_us), metrics);
+      calibration.settle(answers.data, answers.outputs);
+    }
+    corrections.append_range(calibration.state());
+  }
+  return corrections;
+}
+
+// Counts the requests that the model knows little about.
+void note_gaps(Evaluation& evaluation, const Answers& answers, const Schema& schema) {
+  std::set<int32_t> rare;
+  for (int64_t place = evaluation.range.begin; place < evaluation.range.end; ++place) {
+    const Dataset::Row& row = answers.data.rows()[place];
+    evaluation.stale_requests += row.stale ? 1 : 0;
+    if (row.api == schema.api_count()) {
+      ++evaluation.unknown_requests;
+    } else if (schema.apis[row.api].requests < kFewRequests) {
+      rare.insert(row.api);
+    }
+  }
+  for (const int32_t api : rare) {
+    evaluation.rare_apis.push_back(schema.catalog.api_service(api) + ' ' + schema.catalog.api_operation(api));
+  }
+}
 
 // Quoted where CSV needs it, and with an apostrophe where a spreadsheet would see a formula.
 std::string csv_cell(std::string_view text) {
@@ -75,26 +126,32 @@ std::vector<Observation> observations_of(const Traces& traces, const Schema& sch
   return observations;
 }
 
-Evaluation evaluate(const Model& model, const Traces& traces, const Metrics& metrics) {
-  return evaluate(model, traces, metrics, {0, std::ssize(traces.requests)});
+Evaluation evaluate(const Model& model, const Traces& traces, const Metrics& metrics, int64_t horizon_us) {
+  return evaluate_parts(model, traces, metrics, {{0, std::ssize(traces.requests)}}, horizon_us)[0];
 }
 
-Evaluation evaluate(const Model& model, const Traces& traces, const Metrics& metrics, Range range) {
-  require(range.size() > 0, "there are no requests to score");
-  const Forecast forecast(model, observations_of(traces, model.schema), metrics);
-  const Timeline& timeline = forecast.timeline;
+std::vector<Evaluation> evaluate_parts(const Model& model, const Traces& traces, const Metrics& metrics,
+                                       std::initializer_list<Range> ranges, int64_t horizon_us) {
+  require(!traces.requests.empty(), "there are no requests to score");
+  const std::vector<Observation> requests = observations_of(traces, model.schema);
+  const Answers answers(model, requests, questions_about(requests, horizon_us), metrics);
+  const Timeline& timeline = answers.timeline;
   const std::vector<double>& levels = model.settings.quantiles;
-  const auto scored = [&](std::span<const double> all) { return score(timeline, all, levels, range); };
-  const auto first = forecast.predictions_ms.begin();
-  const auto is_unknown = [&](const Observation& one) { return one.api >= model.schema.api_count(); };
-  return {
-      .range = range,
-      .predictions_ms = {first + range.begin * std::ssize(levels), first + range.end * std::ssize(levels)},
-      .model = scored(forecast.predictions_ms),
-      .constant = scored(constant_baseline(timeline, model.schema)),
-      .rolling = scored(rolling_baseline(timeline, model.schema, levels, model.rolling_windows)),
-      .unknown_requests =
-          std::ranges::count_if(timeline.requests().subspan(range.begin, range.size()), is_unknown)};
+  const std::vector<double> ours = answers.milliseconds(model, horizon_us);
+  const std::vector<double> constant = constant_baseline(timeline, model.schema);
+  const std::vector<double> rolling = rolling_baseline(timeline, model.schema, levels, model.rolling_windows);
+  std::vector<Evaluation> evaluations;
+  for (const Range range : ranges) {
+    evaluations.push_back({.range = range,
+                           .horizon_us = horizon_us,
+                           .predictions_ms = {ours.begin() + range.begin * std::ssize(levels),
+                                              ours.begin() + range.end * std::ssize(levels)},
+                           .model = score(timeline, ours, levels, range),
+                           .constant = score(timeline, constant, levels, range),
+                           .rolling = score(timeline, rolling, levels, range)});
+    note_gaps(evaluations.back(), answers, model.schema);
+  }
+  return evaluations;
 }
 
 std::string predictions_csv(const Evaluation& evaluation, const Traces& traces) {
@@ -127,7 +184,8 @@ int64_t end_of_data(const Model& model, const Traces& traces, const Metrics& met
 
 Outlook predict(const Model& model, const Traces& traces, const Metrics& metrics, int64_t time_us) {
   const Schema& schema = model.schema;
-  Outlook outlook{.time_us = time_us};
+  const int64_t end_us = end_of_data(model, traces, metrics);
+  Outlook outlook{.time_us = time_us, .horizon_us = std::max<int64_t>(time_us - end_us, 0)};
   for (int32_t api = 0; api < schema.api_count(); ++api) {
     outlook.apis.push_back(
         {schema.catalog.api_service(api), schema.catalog.api_operation(api), schema.apis[api].requests});
@@ -138,29 +196,36 @@ Outlook predict(const Model& model, const Traces& traces, const Metrics& metrics
     outlook.apis.push_back({traces.catalog.api_service(api), traces.catalog.api_operation(api)});
   }
 
-  // One more request of each API starts just after the moment.
+  // The requests so far bring the horizon's corrections up to date. Then one more of each API starts just
+  // after the moment. Data never shows what was under way at its very end, so even that moment is a forecast.
   std::vector<Observation> requests = observations_of(traces, schema);
   std::erase_if(requests, [&](const Observation& one) { return one.start_us > time_us; });
-  const size_t first = requests.size();
-  for (int32_t api = 0; api < std::ssize(outlook.apis); ++api) requests.push_back({api, time_us + 1, 0});
-  const Forecast forecast(model, requests, metrics);
+  std::vector<Question> questions =
+      questions_about(requests, kHorizonsUs[nearest_horizon(outlook.horizon_us)]);
+  const int64_t gap_us = time_us < end_us ? 0 : outlook.horizon_us + 1;
+  for (int32_t api = 0; api < std::ssize(outlook.apis); ++api) {
+    questions.push_back({{api, std::min(time_us, end_us) + 1 + gap_us, 0}, gap_us});
+  }
+  const Answers answers(model, requests, std::move(questions), metrics);
+  const std::vector<double> predictions_ms = answers.milliseconds(model, outlook.horizon_us);
   const int64_t count = std::ssize(model.settings.quantiles);
-  auto next = forecast.predictions_ms.begin() + static_cast<int64_t>(first) * count;
+  auto next = predictions_ms.begin() + std::ssize(requests) * count;
   for (Outlook::Api& api : outlook.apis) {
     api.quantiles_ms.assign(next, next + count);
     next += count;
   }
-  outlook.stale = forecast.data.rows().back().stale;
-  outlook.has_readings = forecast.data.rows().back().snapshot != Dataset::kNoMetrics;
+  outlook.stale =
+      std::ranges::all_of(answers.data.rows() | std::views::drop(requests.size()), &Dataset::Row::stale);
+  outlook.has_readings = answers.data.rows().back().snapshot != Dataset::kNoMetrics;
   return outlook;
 }
 
 Memory memory_of(const Model& model, const Traces& traces, const Metrics& metrics) {
   const Schema& schema = model.schema;
-  const Forecast forecast(model, observations_of(traces, schema), metrics);
+  const std::vector<Observation> requests = observations_of(traces, schema);
   Memory memory{.end_us = end_of_data(model, traces, metrics),
-                .requests = memorable(forecast.timeline, schema, model.settings),
-                .offsets = forecast.calibration.offsets()};
+                .requests = memorable(requests, schema, model.settings),
+                .corrections = corrections_after(model, requests, metrics)};
   for (const auto& measured : schema.measured) {
     for (const std::string& feature : schema.features) {
       const MetricSeries& series = metrics.series(schema.catalog.services[measured.service], feature);

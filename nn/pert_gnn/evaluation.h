@@ -5,19 +5,26 @@
 
 namespace tailgrad::pert {
 
+// An API that was trained on fewer requests gets rough figures.
+inline constexpr int64_t kFewRequests = 50;
+
 // A model and the baselines, side by side on some of the requests of a Traces.
 struct Evaluation {
   Range range;
+  int64_t horizon_us = 0;
   std::vector<double> predictions_ms;  // [range.size(), quantiles]
   std::vector<Score> model, constant, rolling;
-  int64_t unknown_requests = 0;  // Of APIs that the model was not trained on.
+  int64_t unknown_requests = 0;        // Of APIs that the model was not trained on.
+  int64_t stale_requests = 0;          // Predicted without any history.
+  std::vector<std::string> rare_apis;  // Those of the scored requests that it knows little of.
 };
 
-// Predicts each request from what was known when it started. What the model remembers counts as known, as
-// far as it is older than these traces. Empty metrics stand for the readings that it remembers.
-Evaluation evaluate(const Model& model, const Traces& traces, const Metrics& metrics);
-// The same predictions, with only `range` scored.
-Evaluation evaluate(const Model& model, const Traces& traces, const Metrics& metrics, Range range);
+// Predicts each request from what was known `horizon_us` before it started. What the model remembers counts
+// as known, as far as it is older than these traces. Empty metrics stand for the readings that it remembers.
+Evaluation evaluate(const Model& model, const Traces& traces, const Metrics& metrics, int64_t horizon_us = 0);
+// The same predictions, with each of the ranges scored on its own.
+std::vector<Evaluation> evaluate_parts(const Model& model, const Traces& traces, const Metrics& metrics,
+                                       std::initializer_list<Range> ranges, int64_t horizon_us = 0);
 
 // One row a scored request.
 std::string predictions_csv(const Evaluation& evaluation, const Traces& traces);
@@ -32,7 +39,8 @@ struct Outlook {
   };
 
   int64_t time_us = 0;
-  bool stale = false;         // No request had finished lately, so the history was not used.
+  int64_t horizon_us = 0;     // Since the end of the data.
+  bool stale = false;         // The history was too old to be used.
   bool has_readings = false;  // Some metric was in force.
   std::vector<Api> apis;      // The model's, then any new in the traces.
 };
@@ -40,7 +48,8 @@ struct Outlook {
 // When the last of these requests ends, or if there are none, when the model's data or these metrics end.
 int64_t end_of_data(const Model& model, const Traces& traces, const Metrics& metrics);
 
-// Uses only what had been seen by `time_us`. The traces and the metrics may be empty.
+// Uses only what had been seen by `time_us`, and past the end of the data it is a forecast.
+// The traces and the metrics may be empty.
 Outlook predict(const Model& model, const Traces& traces, const Metrics& metrics, int64_t time_us);
 
 // What a model that was trained on these should remember of them.

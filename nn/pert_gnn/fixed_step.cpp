@@ -62,7 +62,7 @@ Shard with_a_part_a_request(const Shard& shard) {
 FixedStep::FixedStep(const Traces& traces, const Metrics& metrics, const Settings& settings,
                      TensorOptions options)
     : schema_(learn_schema(traces, Split(std::ssize(traces.requests)).training.end, metrics, settings)),
-      data_(Timeline({}, observations_of(traces, schema_)), metrics, schema_, settings, options),
+      data_(Timeline(observations_of(traces, schema_)), metrics, schema_, settings, options),
       model_(untrained_model(schema_, settings, options)),
       trainer_(model_.network, data_, Split(std::ssize(traces.requests)).training, schema_, settings) {
   trainer_.start_epoch();
@@ -77,7 +77,11 @@ PlainBatch FixedStep::plain_batch(bool by_request) const {
   PlainBatch plain{.values = {{"request_history", batch.history}, {"request_targets", batch.targets}},
                    .ids = {{"api_of_part", batch.apis.ids().to_vector()},
                            {"part_of_request", batch.parts.index().ids().to_vector()}}};
-  if (batch.hours.defined()) plain.values["request_hours"] = batch.hours;
+  if (batch.context.defined()) plain.values["request_context"] = batch.context;
+  if (batch.hours.defined()) {
+    plain.values["request_hours"] = batch.hours;
+    plain.values["first_frequencies"] = model_.network.rhythm()->first_frequencies();
+  }
   for (auto graphs = batch.graphs.begin(); const auto& [kind, weight] : graph_kinds(settings)) {
     add_graphs(plain, std::string(name(kind)) + '.', *graphs++, settings.encoder);
   }

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <array>
+
 #include "nn/pert_gnn/schema.h"
 #include "nn/pert_gnn/timeline.h"
 
 namespace tailgrad::pert {
 
-// The most requests of one API that any feature or baseline looks back on, unless they are in a time window.
+// The most requests of one API that any feature or baseline looks back on, unless it goes by time.
 inline constexpr int kLongestMemory = 512;
 
 // The sequence that the LSTM reads.
@@ -17,19 +19,29 @@ struct HistoryShape {
 
 HistoryShape history_shape(const Settings& settings);
 
-// What each request can know of those that finished before it.
+// How many inputs describe the requests that are under way. The first is 1, to tell "none" from "hidden".
+inline constexpr int64_t kTrafficInputs = 6;
+
+// What each question can know of the requests before it.
 struct HistoryFeatures {
-  // A row for each request, and a last row of zeros, which stands for no history at all.
+  // Of those that had finished: a row for each question, and a last row of zeros, which stands for no
+  // history.
   std::vector<float> rows;
+  // Of those under way. A forecast's are zero, as they will be long gone.
+  std::vector<std::array<float, kTrafficInputs>> traffic;
   // Of each request's log latency: its API's, moved if recent requests were far from that.
   std::vector<Scale> scales;
-  // Whether nothing had finished for longer than Schema::fresh_us. Its row is then zero.
+  // [questions, quantiles] of the API's last few hundred log latencies, or NaN while they are too few.
+  std::vector<float> rolling;
+  // Whether it has no history: nothing had finished lately, or it asks too far ahead. Its inputs are then
+  // zero.
   std::vector<bool> stale;
 };
 
 HistoryFeatures history_features(const Timeline& timeline, const Schema& schema, const Settings& settings);
 
-// The end of a timeline, as far as later requests of known APIs can look back on it.
-std::vector<Observation> memorable(const Timeline& timeline, const Schema& schema, const Settings& settings);
+// The end of a history, as far as later requests of known APIs can look back on it.
+std::vector<Observation> memorable(std::span<const Observation> all, const Schema& schema,
+                                   const Settings& settings);
 
 }  // namespace tailgrad::pert

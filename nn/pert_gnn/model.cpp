@@ -6,6 +6,7 @@
 
 #include "graph/span_table.h"
 #include "nn/model_file.h"
+#include "nn/pert_gnn/calibration.h"
 
 namespace tailgrad {
 
@@ -18,7 +19,8 @@ NLOHMANN_JSON_SERIALIZE_ENUM(HistoryKind,
                              {{HistoryKind::kScales, "scales"}, {HistoryKind::kWindows, "windows"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Settings, quantiles, encoder, alpha, width, heads, layers, hops,
                                    walk_steps, exact_nodes, training_nodes, prediction_nodes, history,
-                                   windows, window_s, time_needs_days, log_latency, calibration_rate, seed,
+                                   windows, window_s, time_needs_days, log_latency, calibrates,
+                                   forecast_share, uses_time, uses_history, uses_metrics, uses_graph, seed,
                                    epochs, patience, batch_size, group_share, learning_rate, weight_decay,
                                    average_epochs, dropout, history_dropout, metric_dropout, api_dropout,
                                    refit)
@@ -26,7 +28,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Scale, centre, spread)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Schema::Api, requests, log_latency, quantiles_ms, span, pert)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Schema::MeasuredService, service, scales)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Schema, apis, all, features, measured, uses_time, first_us, last_us,
-                                   fresh_us)
+                                   fresh_us, spacing_us, horizon_us)
 
 namespace {
 
@@ -69,8 +71,9 @@ void check(const Schema& schema, const Settings& settings) {
     check_ids({&service, 1}, std::ssize(schema.catalog.services), "the service");
     require(scales.size() == schema.features.size(), "a service has the wrong number of metrics");
   }
-  require(schema.first_us <= schema.last_us, "it ends before it starts");
-  for (const int64_t time_us : {schema.first_us, schema.last_us, schema.fresh_us}) {
+  require(schema.first_us <= schema.last_us && schema.spacing_us > 0, "it ends before it starts");
+  for (const int64_t time_us :
+       {schema.first_us, schema.last_us, schema.fresh_us, schema.spacing_us, schema.horizon_us}) {
     require(is_time(static_cast<double>(time_us)), "a time is out of range");
   }
 }
@@ -87,12 +90,12 @@ const std::string& text_of(const TensorFile& file, const std::string& key) {
 
 Memory memory_of(const TensorFile& file, const Schema& schema, const Settings& settings) {
   Memory memory{.end_us = json::parse(text_of(file, "end_us")),
-                .offsets = values_of(file, "memory.offsets"),
+                .corrections = values_of(file, "memory.corrections"),
                 .readings = values_of(file, "memory.readings")};
   const std::vector<double> values = values_of(file, "memory.requests");
   require(values.size() % 3 == 0 && std::ranges::all_of(values, is_time) &&
               is_time(static_cast<double>(memory.end_us)) &&
-              memory.offsets.size() == settings.quantiles.size() &&
+              memory.corrections.size() == kHorizonsUs.size() * Calibration::state_size(settings) &&
               memory.readings.size() == schema.measured.size() * schema.features.size(),
           "its memory does not fit the rest");
   for (size_t at = 0; at < values.size(); at += 3) {
@@ -131,7 +134,7 @@ void save(const std::filesystem::path& path, const Model& model) {
                    {"rolling_windows", json(model.rolling_windows).dump()},
                    {"end_us", std::to_string(model.memory.end_us)}}};
   file.tensors["memory.requests"] = as_tensor(model.memory.requests);
-  file.tensors["memory.offsets"] = as_tensor(model.memory.offsets);
+  file.tensors["memory.corrections"] = as_tensor(model.memory.corrections);
   file.tensors["memory.readings"] = as_tensor(model.memory.readings);
   save_model(path, kFormat, std::move(file));
 }

@@ -10,7 +10,7 @@ namespace tailgrad::pert {
 struct Memory {
   int64_t end_us = 0;
   std::vector<Observation> requests;
-  std::vector<double> offsets;  // See Calibration.
+  std::vector<double> corrections;  // A Calibration::state() for each of kHorizonsUs.
   // For each measured service, a reading of each feature, or NaN.
   std::vector<double> readings;
 };

@@ -1,5 +1,6 @@
 #include "nn/pert_gnn/network.h"
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 #include <numeric>
@@ -10,28 +11,20 @@ namespace {
 // Small, so that what training never reaches stays close to the unknown one.
 constexpr double kEmbeddingDeviation = 0.1;
 
-// Starts at a week and at the harmonics of a day, in radians an hour, and with a linear term that rises by
-// less than 1 over the training period.
-Time2Vec daily_time2vec(const Parameters& parameters, const Schema& schema, int64_t width) {
+// A slow linear term, and then two sines each for a week and the first harmonics of a day, in radians an
+// hour.
+std::vector<double> daily_frequencies() {
   constexpr double kDaily = 2 * std::numbers::pi / 24;
-  constexpr int kHarmonics = 4;
-  const double hours = static_cast<double>(schema.last_us - schema.first_us) / 3.6e9;
-  std::vector<double> frequencies(width);
-  frequencies[0] = 0.1 / (1 + hours);
-  for (int64_t column = 1; column < width; ++column) {
-    const auto harmonic = static_cast<double>(column % (kHarmonics + 1));
-    frequencies[column] = harmonic > 0 ? harmonic * kDaily : kDaily / 7;
-  }
-  Time2Vec layer(parameters, width);
-  layer.frequencies.assign(Tensor::from(frequencies, {width}));
-  return layer;
+  std::vector<double> frequencies = {1e-3};
+  for (const double harmonic : {1.0 / 7, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 8.0})
+    frequencies.insert(frequencies.end(), 2, harmonic * kDaily);
+  return frequencies;
 }
 
-// Starts near the quantiles of a logistic distribution with the targets' mean deviation, which is 1. That
-// saves the first epochs, and leaves less noise for training to undo.
+// Starting there saves the first epochs, and leaves less noise for training to undo.
 void start_at_usual_quantiles(const Linear& last, std::span<const double> levels) {
   std::vector<double> quantiles;
-  for (const double level : levels) quantiles.push_back(std::log(level / (1 - level)) / std::log(4));
+  for (const double level : levels) quantiles.push_back(usual_quantile(level));
   last.weight.assign(last.weight * 0.1);
   last.bias.assign(Tensor::from(quantiles, last.bias.shape()));
 }
@@ -73,6 +66,26 @@ Tensor GraphEncoder::operator()(const Batch::Graphs& graphs, double dropout_rate
   return pool(variants, graphs.parts, Reduction::sum, graphs.weights);  // Eq. 6
 }
 
+Rhythm::Rhythm(const Parameters& parameters, int64_t width)
+    : first_frequencies_(
+          Tensor::from(daily_frequencies(), {std::ssize(daily_frequencies())}, parameters.options())),
+      detuning_(parameters.full("detuning", first_frequencies_.shape(), 0)),
+      phases_(parameters.uniform("phases", first_frequencies_.shape(), std::numbers::pi)),
+      mix_(parameters / "mix", first_frequencies_.size(), width, Bias::without) {
+  // The two sines of a period start a quarter turn apart, so that together they can take any phase.
+  std::vector<double> phases = phases_.to_vector<double>();
+  for (size_t sine = 1; sine < phases.size(); sine += 2)
+    phases[sine + 1] = phases[sine] + std::numbers::pi / 2;
+  phases_.assign(Tensor::from(phases, phases_.shape()));
+  mix_.weight.assign(mix_.weight * 0.1);
+}
+
+double Rhythm::strongest_period_hours() const {
+  const std::vector<double> weights = sum(mix_.weight * mix_.weight, 1).to_vector<double>();
+  const auto strongest = std::max_element(weights.begin() + 1, weights.end()) - weights.begin();
+  return 2 * std::numbers::pi / frequencies().to_vector<double>()[strongest];
+}
+
 Network::Network(const Schema& schema, const Settings& settings, TensorOptions options)
     : parameters_(settings.seed, options),
       api_(parameters_ / "api", schema.api_count() + 1, settings.width, kEmbeddingDeviation),
@@ -83,10 +96,11 @@ Network::Network(const Schema& schema, const Settings& settings, TensorOptions o
     encoders_.emplace_back(parameters_ / name(kind), schema, settings);
   }
   if (settings.log_latency) start_at_usual_quantiles(head_.layers.back(), settings.quantiles);
-  if (schema.uses_time) time_ = daily_time2vec(parameters_ / "time", schema, settings.width);
+  if (schema.uses_time) time_.emplace(parameters_ / "time", settings.width);
   if (settings.history == HistoryKind::kScales) {
-    shortcut_.emplace(parameters_ / "shortcut", history_shape(settings).size(), levels_.size(),
-                      Bias::without);
+    const int64_t inputs = history_shape(settings).size() + int64_t{std::tuple_size_v<Context>};
+    direct_.emplace(parameters_ / "direct", inputs, settings.width, Bias::without);
+    shortcut_.emplace(parameters_ / "shortcut", inputs, levels_.size(), Bias::without);
     shortcut_->weight.assign(Tensor::zeros(shortcut_->weight.shape()));
   }
 }
@@ -98,10 +112,10 @@ Tensor Network::operator()(const Batch& batch, double dropout_rate) const {
   }
   Tensor requests = gather(parts, batch.parts.index()) + history_(batch.history);  // Eq. 9
   if (time_) requests = requests + (*time_)(batch.hours);
-  Tensor predictions = head_(requests);
-  if (!shortcut_) return predictions;
+  if (!shortcut_) return head_(requests);
   const Shape& shape = batch.history.shape();
-  return predictions + (*shortcut_)(reshape(batch.history, {shape[0], shape.size_after(0)}));
+  const Tensor recent = concat({reshape(batch.history, {shape[0], shape.size_after(0)}), batch.context}, 1);
+  return head_(requests + (*direct_)(recent)) + (*shortcut_)(recent);
 }
 
 Tensor Network::loss(const Batch& batch, int64_t step_size, double dropout_rate) const {

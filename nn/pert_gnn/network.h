@@ -27,6 +27,26 @@ class GraphEncoder {
   std::vector<EdgeLayer> edge_layers_;
 };
 
+// Time2Vec (Eq. 8), and a linear layer that weighs its terms.
+class Rhythm {
+ public:
+  Rhythm(const Parameters& parameters, int64_t width);
+  Tensor operator()(const Tensor& hours) const { return mix_(time2vec(hours, frequencies(), phases_)); }
+
+  const Tensor& first_frequencies() const { return first_frequencies_; }
+  // Of the sine that has the most weight.
+  double strongest_period_hours() const;
+
+ private:
+  Tensor frequencies() const { return first_frequencies_ + detuning_ * kDetuningUnit; }
+
+  // In radians an hour. A frequency itself would be no parameter for Adam: over days of data, one step of it
+  // moves the last phases by radians, and weight decay pulls it to zero.
+  static constexpr double kDetuningUnit = 0.01;
+  Tensor first_frequencies_, detuning_, phases_;
+  Linear mix_;
+};
+
 // PERT-GNN (Eq. 3-9). Copies share their parameters.
 class Network {
  public:
@@ -38,6 +58,7 @@ class Network {
   Tensor loss(const Batch& batch, int64_t step_size, double dropout_rate) const;
 
   const Parameters& parameters() const { return parameters_; }
+  const std::optional<Rhythm>& rhythm() const { return time_; }
 
   // With parameters of its own. `schema` is this network's or extends it, and then the new operations,
   // services and APIs start as the unknown one.
@@ -48,8 +69,9 @@ class Network {
   std::vector<GraphEncoder> encoders_;
   Embedding api_;
   Lstm history_;
-  std::optional<Linear> shortcut_;  // From the history straight to the predictions.
-  std::optional<Time2Vec> time_;
+  // From the history and the context, past the LSTM to the head, and straight to the predictions.
+  std::optional<Linear> direct_, shortcut_;
+  std::optional<Rhythm> time_;
   Mlp head_;
   Tensor levels_;
 };

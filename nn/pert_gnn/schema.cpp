@@ -50,12 +50,19 @@ void learn_latencies(Schema& schema, std::span<const Request> requests, const Se
   }
 }
 
-int64_t unusual_silence_us(std::span<const Request> requests) {
+void learn_pace(Schema& schema, std::span<const Request> requests, const Settings& settings) {
   std::vector<double> gaps_us = {0};
   for (size_t next = 1; next < requests.size(); ++next) {
     gaps_us.push_back(static_cast<double>(requests[next].start_us - requests[next - 1].start_us));
   }
-  return std::clamp<int64_t>(std::llround(4 * quantile(gaps_us, 0.99)), kAlwaysFreshUs, kMaxTimeUs);
+  const double long_gap_us = quantile(gaps_us, 0.99);
+  schema.fresh_us = std::clamp<int64_t>(std::llround(4 * long_gap_us), kAlwaysFreshUs, kMaxTimeUs);
+  // Breaks in the recording count for no more than a long gap.
+  double busy_us = 0;
+  for (const double gap_us : gaps_us) busy_us += std::min(gap_us, long_gap_us);
+  schema.spacing_us = std::max<int64_t>(std::llround(busy_us / static_cast<double>(gaps_us.size())), 1);
+  const int64_t learnable_us = settings.forecast_share > 0 ? (schema.last_us - schema.first_us) / 2 : 0;
+  schema.horizon_us = std::max(std::min(learnable_us, kMicrosPerDay), schema.fresh_us);
 }
 
 // Gives the root's graph to an API whose every trace is too large.
@@ -130,6 +137,7 @@ std::vector<Schema::MeasuredService> measured_services(const Schema& schema, con
 
 std::vector<std::pair<GraphKind, double>> graph_kinds(const Settings& settings) {
   std::vector<std::pair<GraphKind, double>> kinds;
+  if (!settings.uses_graph) return kinds;
   if (settings.alpha > 0) kinds.emplace_back(GraphKind::kSpan, settings.alpha);
   if (settings.alpha < 1) kinds.emplace_back(GraphKind::kPert, 1 - settings.alpha);
   return kinds;
@@ -139,16 +147,19 @@ double log_latency(int64_t latency_us) {
   return std::log(static_cast<double>(std::max<int64_t>(latency_us, 1)) / 1000);
 }
 
+double usual_quantile(double level) { return std::log(level / (1 - level)) / std::log(4); }
+
 Schema learn_schema(const Traces& traces, size_t count, const Metrics& metrics, const Settings& settings) {
   const auto requests = std::span(traces.requests).first(count);
   Schema schema{.catalog = catalog_of_first(traces, count),
                 .first_us = requests.front().start_us,
                 .last_us = requests.back().start_us};
   const double days = static_cast<double>(schema.last_us - schema.first_us) / kMicrosPerDay;
-  schema.uses_time = days >= settings.time_needs_days;
-  schema.fresh_us = unusual_silence_us(requests);
+  schema.uses_time = settings.uses_time && days >= settings.time_needs_days;
+  learn_pace(schema, requests, settings);
   learn_latencies(schema, requests, settings);
   learn_mixtures(schema, requests, settings);
+  if (!settings.uses_metrics || !settings.uses_graph) return schema;
   for (const std::string& feature : metrics.features()) {
     const auto has_readings = [&](const std::string& service) {
       return scale_of(metrics.series(service, feature), schema).spread > 0;
@@ -163,6 +174,7 @@ Schema extend_schema(const Schema& earlier, const Traces& traces, const Metrics&
                      const Settings& settings) {
   Schema schema = learn_schema(traces, traces.requests.size(), {}, settings);
   schema.uses_time = earlier.uses_time;
+  schema.spacing_us = earlier.spacing_us;
   schema.all.log_latency = earlier.all.log_latency;
   for (int32_t api = 0; api < earlier.api_count(); ++api) {
     schema.apis[api].log_latency = earlier.apis[api].log_latency;

@@ -49,7 +49,9 @@ struct Schema {
   bool uses_time = false;
   int64_t first_us = 0;  // The starts of the first and the last request.
   int64_t last_us = 0;
-  int64_t fresh_us = 0;  // History is stale once nothing has finished for this long.
+  int64_t fresh_us = 0;    // History is stale once nothing has finished for this long.
+  int64_t spacing_us = 1;  // The usual time from one request to the next.
+  int64_t horizon_us = 0;  // Nothing seen longer than this before a request is used for it.
 
   int32_t api_count() const { return static_cast<int32_t>(apis.size()); }
   // APIs past the known ones get `all`.
@@ -64,6 +66,9 @@ std::vector<std::pair<GraphKind, double>> graph_kinds(const Settings& settings);
 
 // The natural logarithm of the milliseconds. A latency of zero counts as a microsecond.
 double log_latency(int64_t latency_us);
+
+// Of a logistic distribution with the mean deviation of standard log latencies, which is 1.
+double usual_quantile(double level);
 
 // From the first `count` requests, and the readings that they saw.
 Schema learn_schema(const Traces& traces, size_t count, const Metrics& metrics, const Settings& settings);

@@ -19,7 +19,7 @@ std::vector<Score> score(const Timeline& timeline, std::span<const double> predi
     Score sums;
     double timed = 0;
     for (int64_t place = range.begin; place < range.end; ++place) {
-      const double actual = timeline.requests()[place].latency_ms();
+      const double actual = timeline.questions()[place].latency_ms();
       const double prediction = predictions[place * levels.size() + column];
       sums.pinball_ms += pinball_loss(prediction, actual, levels[column]);
       sums.coverage += actual <= prediction ? 1 : 0;
@@ -37,7 +37,7 @@ std::vector<Score> score(const Timeline& timeline, std::span<const double> predi
 
 std::vector<double> constant_baseline(const Timeline& timeline, const Schema& schema) {
   std::vector<double> predictions;
-  for (const Observation& request : timeline.requests()) {
+  for (const Observation& request : timeline.questions()) {
     const std::vector<double>& quantiles = schema.api_or_all(request.api).quantiles_ms;
     predictions.append_range(quantiles);
   }
@@ -52,9 +52,9 @@ std::vector<double> rolling_baseline(const Timeline& timeline, const Schema& sch
   sizes.erase(std::ranges::unique(sizes).begin(), sizes.end());
   std::vector<RecentValues> by_api(timeline.api_count(), RecentValues(sizes));
   const auto finished = [&](int64_t /*place*/, const Observation& one) {
-    by_api[one.api].add(one.end_us(), static_cast<double>(one.latency_us));
+    by_api[one.api].add(static_cast<double>(one.latency_us));
   };
-  const auto started = [&](int64_t place, const Observation& request) {
+  const auto asked = [&](int64_t place, const Question& request) {
     for (size_t column = 0; column < levels.size(); ++column) {
       const auto& window =
           by_api[request.api].windows()[std::ranges::find(sizes, windows[column]) - sizes.begin()];
@@ -62,7 +62,7 @@ std::vector<double> rolling_baseline(const Timeline& timeline, const Schema& sch
       predictions[place * levels.size() + column] = window.quantile(levels[column]) / 1000;
     }
   };
-  timeline.replay(finished, started);
+  timeline.replay(finished, asked);
   return predictions;
 }
 

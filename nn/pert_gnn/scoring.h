@@ -3,7 +3,7 @@
 #include "nn/pert_gnn/schema.h"
 #include "nn/pert_gnn/timeline.h"
 
-// Predictions are in milliseconds, with a row for each of a timeline's requests and a column a quantile.
+// Predictions are in milliseconds, with a row for each of a timeline's questions and a column a quantile.
 namespace tailgrad::pert {
 
 struct Score {

@@ -12,7 +12,8 @@ Settings paper_settings() {
           .history = HistoryKind::kWindows,
           .time_needs_days = 0,
           .log_latency = false,
-          .calibration_rate = 0,
+          .calibrates = false,
+          .forecast_share = 0,
           .learning_rate = 2e-3,
           .weight_decay = 0,
           .average_epochs = 0,
@@ -43,7 +44,7 @@ void check(const Settings& settings) {
   within("the number of random-walk steps", settings.walk_steps, 0, 64);
   within("the number of history windows", settings.windows, 1, 1000);
   within("a history window's seconds", settings.window_s, 1e-3, 1e6);
-  within("the calibration rate", settings.calibration_rate, 0, 1);
+  within("the share of forecasts", settings.forecast_share, 0, 1);
   within("the number of epochs", settings.epochs, 1, 1e6);
   within("the batch size", settings.batch_size, 1, 1e6);
   within("a group's share of a batch", settings.group_share, 1, 1e6);

@@ -39,9 +39,16 @@ struct Settings {
   HistoryKind history = HistoryKind::kScales;
   int windows = 5;
   double window_s = 5;
-  double time_needs_days = 2;      // Less data shows no daily rhythm, so Time2Vec is left out.
-  bool log_latency = true;         // Or else the loss is on the latency itself.
-  double calibration_rate = 0.01;  // How far a finished request moves the offsets. Zero for none.
+  double time_needs_days = 2;  // Less data shows no daily rhythm, so Time2Vec is left out.
+  bool log_latency = true;     // Or else the loss is on the latency itself.
+  bool calibrates = true;
+  double forecast_share = 0.3;  // Of the requests, which training also asks about some time ahead.
+
+  // The ablations. Metrics are read at the graph's nodes, so they go when it does.
+  bool uses_time = true;
+  bool uses_history = true;  // A trained model may turn this off, and then answers from the rest alone.
+  bool uses_metrics = true;
+  bool uses_graph = true;
 
   uint64_t seed = 0;
   int epochs = 50;  // At most.
@@ -53,7 +60,7 @@ struct Settings {
   double average_epochs = 2;  // The model is a running mean of the weights over about this long.
   double dropout = 0;
   // How often training hides a request's history, a group's metrics, and which API a group is.
-  double history_dropout = 0.1;
+  double history_dropout = 0.25;
   double metric_dropout = 0.2;
   double api_dropout = 0.03;
   bool refit = true;

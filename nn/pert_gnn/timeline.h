@@ -19,6 +19,15 @@ struct Observation {
   bool operator==(const Observation&) const = default;
 };
 
+// A request to predict. What happened in the last `gap_us` before it started is hidden.
+struct Question : Observation {
+  int64_t gap_us = 0;
+
+  int64_t asked_us() const { return start_us - gap_us; }
+};
+
+std::vector<Question> questions_about(std::span<const Observation> requests, int64_t gap_us = 0);
+
 // Requests from `begin` up to `end`, by start time.
 struct Range {
   int64_t begin = 0;
@@ -27,25 +36,29 @@ struct Range {
   int64_t size() const { return end - begin; }
 };
 
-// The requests to predict, by start time, after some earlier ones that serve only as history.
+// What happened, by start time, and what is asked about it, in any order.
 class Timeline {
  public:
-  Timeline(std::span<const Observation> earlier, std::span<const Observation> requests);
+  Timeline(std::vector<Observation> history, std::vector<Question> questions);
+  // Asks about each request as it starts.
+  explicit Timeline(const std::vector<Observation>& history) : Timeline(history, questions_about(history)) {}
 
-  std::span<const Observation> all() const { return all_; }
-  std::span<const Observation> requests() const { return std::span(all_).subspan(earlier_); }
+  std::span<const Observation> history() const { return history_; }
+  std::span<const Question> questions() const { return questions_; }
   int32_t api_count() const { return api_count_; }
 
-  // Calls `started` for each request in turn, once `finished` has been told of everything that ended strictly
-  // before it, and then tells it of the rest. So what is computed here cannot look ahead. Both get places in
-  // requests(), which are negative for the earlier ones.
-  void replay(FunctionRef<void(int64_t, const Observation&)> finished,
-              FunctionRef<void(int64_t, const Observation&)> started) const;
+  // Calls `asked` for each question in order of time, once `started` and `finished` have been told of all
+  // that happened strictly before it, and then tells them of the rest. So what is computed here cannot look
+  // ahead. Each gets a place in history() or questions().
+  void replay(
+      FunctionRef<void(int64_t, const Observation&)> finished,
+      FunctionRef<void(int64_t, const Question&)> asked,
+      FunctionRef<void(int64_t, const Observation&)> started = [](int64_t, const Observation&) {}) const;
 
  private:
-  std::vector<Observation> all_;
-  std::vector<int32_t> by_end_;
-  int64_t earlier_;
+  std::vector<Observation> history_;
+  std::vector<Question> questions_;
+  std::vector<int32_t> by_end_, by_asking_;
   int32_t api_count_ = 0;
 };
 
@@ -53,23 +66,21 @@ class Timeline {
 class RecentValues {
  public:
   struct Window {
-    size_t size = 0;            // When full.
-    std::vector<float> sorted;  // The rest is meaningless while this is empty.
-    int64_t oldest_us = 0;
+    size_t size = 0;  // When full.
+    std::vector<float> sorted;
 
-    // Interpolates as NumPy does.
+    // Interpolates as NumPy does. The window must not be empty.
     double quantile(double level) const;
   };
 
   explicit RecentValues(std::span<const int> sizes);
 
-  void add(int64_t time_us, double value);
+  void add(double value);
   bool empty() const { return stream_.empty(); }
-  int64_t newest_us() const { return stream_.back().first; }
   const std::vector<Window>& windows() const { return windows_; }
 
  private:
-  std::vector<std::pair<int64_t, float>> stream_;
+  std::vector<float> stream_;
   std::vector<Window> windows_;
 };
 

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <ranges>
 
+#include "nn/pert_gnn/calibration.h"
 #include "nn/pert_gnn/predictor.h"
 #include "nn/pert_gnn/trainer.h"
 
@@ -14,6 +16,34 @@ using Clock = std::chrono::steady_clock;
 
 // Each refit epoch sees all the data, so fewer do.
 constexpr int kEpochsPerRefitEpoch = 3;
+
+// Asks about some of the requests a while ahead, by gaps from
+// next to nothing to the horizon, evenly on a log scale. Neighbours get one gap, so that they still share
+// their readings and are encoded together.
+std::vector<Question> forecasts_of(std::span<const Observation> requests, const Schema& schema,
+                                   const Settings& settings) {
+  constexpr int kNeighbours = 16;
+  const double shortest =
+      std::log(static_cast<double>(std::min(schema.spacing_us, schema.horizon_us)) / 1000);
+  std::vector<Question> questions;
+  for (const auto& [number, neighbours] : requests | std::views::chunk(kNeighbours) | std::views::enumerate) {
+    Random random(mix_keys(settings.seed, kNeighbours, number));
+    if (random.uniform() >= settings.forecast_share) continue;
+    const double gap_us =
+        std::exp(random.uniform(shortest, std::log(static_cast<double>(schema.horizon_us))));
+    questions.append_range(questions_about(neighbours, static_cast<int64_t>(gap_us)));
+  }
+  return questions;
+}
+
+// Forecasts of the first `taught` requests, and then each request as it starts.
+Dataset lessons_of(std::span<const Observation> requests, int64_t taught, const Metrics& metrics,
+                   const Schema& schema, const Settings& settings, TensorOptions options) {
+  std::vector<Question> questions = forecasts_of(requests.first(taught), schema, settings);
+  questions.append_range(questions_about(requests));
+  return {Timeline({requests.begin(), requests.end()}, std::move(questions)), metrics, schema, settings,
+          options};
+}
 
 // Returns the mean of the steps' losses, which is the only thing read back from the device.
 double run_epoch(Trainer& trainer, FunctionRef<void(double)> progress) {
@@ -42,12 +72,15 @@ double loss_on(Range range, const Dataset& data, Predictor& predictor, std::span
 }
 
 // Leaves the model with the weights of its best epoch.
-void fit(const Model& model, const Schema& schema, const Timeline& timeline, const Metrics& metrics,
-         const Split& split, Checkpoint& checkpoint, FunctionRef<void(const Progress&)> progress) {
+void fit(const Model& model, const Schema& schema, std::span<const Observation> requests,
+         const Metrics& metrics, const Split& split, Checkpoint& checkpoint,
+         FunctionRef<void(const Progress&)> progress) {
   const Settings& settings = model.settings;
   const Parameters& parameters = model.network.parameters();
-  const Dataset data(timeline, metrics, schema, settings, parameters.options());
-  Trainer trainer(model.network, data, split.training, schema, settings);
+  const Dataset data = lessons_of(requests.first(split.validation.end), split.training.end, metrics, schema,
+                                  settings, parameters.options());
+  const Range validation{data.everything().end - split.validation.size(), data.everything().end};
+  Trainer trainer(model.network, data, {0, validation.begin}, schema, settings);
   Predictor predictor(model);
   std::vector<Epoch>& epochs = checkpoint.epochs;
   const auto done_before = static_cast<int>(epochs.size());
@@ -57,7 +90,7 @@ void fit(const Model& model, const Schema& schema, const Timeline& timeline, con
     const Clock::time_point start = Clock::now();
     const double loss = run_epoch(
         trainer, [&](double done) { progress({false, epoch, (epoch - 1 + done) / settings.epochs}); });
-    const double validation_loss = loss_on(split.validation, data, predictor, settings.quantiles);
+    const double validation_loss = loss_on(validation, data, predictor, settings.quantiles);
     epochs.push_back({loss, validation_loss, std::chrono::duration<double>(Clock::now() - start).count()});
     checkpoint.trainer = copies_of(trainer.state());
     if (epoch == 1 || validation_loss < epochs[checkpoint.best_epoch - 1].validation_loss) {
@@ -77,7 +110,8 @@ Model refit(const Model& scored, const Traces& traces, const Metrics& metrics, C
   Model model = untrained_model(schema, settings, options);
   model.network = scored.network.copy(schema, settings, options);
   model.rolling_windows = scored.rolling_windows;
-  const Dataset data(Timeline({}, observations_of(traces, schema)), metrics, schema, settings, options);
+  const Dataset data = lessons_of(observations_of(traces, schema), std::ssize(traces.requests), metrics,
+                                  schema, settings, options);
   Trainer trainer(model.network, data, data.everything(), schema, settings);
   trainer.resume(checkpoint.refit_epochs, checkpoint.trainer);
   const int epochs = 1 + checkpoint.best_epoch / kEpochsPerRefitEpoch;
@@ -105,8 +139,10 @@ Model untrained_model(const Schema& schema, const Settings& settings, TensorOpti
           .schema = for_predictions(schema, settings),
           .network = Network(schema, settings, options),
           .rolling_windows = std::vector(settings.quantiles.size(), kLongestMemory),
-          .memory = {.offsets = std::vector<double>(settings.quantiles.size()),
-                     .readings = std::vector<double>(schema.measured.size() * schema.features.size(), NAN)}};
+          .memory = {
+              .corrections = std::views::repeat(Calibration(settings, schema).state(), kHorizonsUs.size()) |
+                             std::views::join | std::ranges::to<std::vector>(),
+              .readings = std::vector<double>(schema.measured.size() * schema.features.size(), NAN)}};
 }
 
 Training train(const Traces& traces, const Metrics& metrics, const Settings& settings,
@@ -120,15 +156,15 @@ Training train(const Traces& traces, const Metrics& metrics, const Settings& set
   check(settings);
   const Split split(std::ssize(traces.requests));
   const Schema schema = learn_schema(traces, split.training.end, metrics, settings);
-  const Timeline timeline({}, observations_of(traces, schema));
+  const Timeline timeline(observations_of(traces, schema));
   Model model = untrained_model(schema, settings, options);
-  fit(model, schema, timeline, metrics, split, checkpoint, progress);
+  fit(model, schema, timeline.history(), metrics, split, checkpoint, progress);
   model.rolling_windows = best_rolling_windows(timeline, schema, settings.quantiles, split.validation);
-  Evaluation test = evaluate(model, traces, metrics, split.test);
+  std::vector<Evaluation> scored = evaluate_parts(model, traces, metrics, {split.validation, split.test});
   if (settings.refit) model = refit(model, traces, metrics, checkpoint, progress);
   model.memory = memory_of(model, traces, metrics);
-  return {std::move(model), std::move(test), checkpoint.epochs, checkpoint.best_epoch,
-          checkpoint.refit_epochs};
+  return {std::move(model),  std::move(scored[0]),  std::move(scored[1]),
+          checkpoint.epochs, checkpoint.best_epoch, checkpoint.refit_epochs};
 }
 
 }  // namespace tailgrad::pert

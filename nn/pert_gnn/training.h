@@ -24,7 +24,7 @@ struct Progress {
 
 struct Training {
   Model model;
-  Evaluation test;  // From before the refit.
+  Evaluation validation, test;  // From before the refit.
   std::vector<Epoch> epochs;
   int best_epoch = 0;  // From 1. Its weights were scored.
   int refit_epochs = 0;

@@ -69,6 +69,11 @@ TEST_F(Latency, TrainEvaluateAndPredictAgree) {
   EXPECT_EQ(json_of({"evaluate", model_, traces_, "--predictions", folder_ / "all.csv"})["scored"], 100);
   EXPECT_THAT(read_file(folder_ / "all.csv"), testing::EndsWith(rows.substr(header.size())));
 
+  EXPECT_GT(trained["validation"]["scores"]["p95"]["pinball_ms"], 0);
+  const json ahead = json_of({"evaluate", model_, traces_, "--horizon", "10s"});
+  EXPECT_EQ(ahead["horizon_s"], 10);
+  EXPECT_EQ(ahead["scored_without_history"], 11);
+
   const json now = json_of({"predict", model_});
   EXPECT_EQ(now, json_of({"predict", model_, traces_}));
   EXPECT_EQ(now["horizon_s"], 0);
@@ -82,12 +87,32 @@ TEST_F(Latency, TrainEvaluateAndPredictAgree) {
 
 TEST_F(Latency, FlagsReachTheModelAndTheTextShowsTheBaselines) {
   const Outcome outcome = run_tailgrad({"train", traces_, "-o", model_, "--epochs", "1", "--preset", "paper",
-                                        "--encoder", "edge", "--alpha", "0.5", "--quantiles", "0.999,0.9"});
+                                        "--encoder", "edge", "--alpha", "0.5", "--quantiles", "0.999,0.9",
+                                        "--history-steps", "3", "--history-seconds", "2"});
   EXPECT_THAT(outcome.out,
               AllOf(HasSubstr("\nconstant"), HasSubstr("\nrolling"), HasSubstr("p90 ms  p99.9 ms")));
   EXPECT_THAT(outcome.err, HasSubstr("Device: "));
-  EXPECT_THAT(read_file(model_), AllOf(HasSubstr("span.layers.0.edge_bias"),
-                                       HasSubstr("pert.layers.0.edge_bias"), HasSubstr("time.frequencies")));
+  EXPECT_THAT(read_file(model_),
+              AllOf(HasSubstr("span.layers.0.edge_bias"), HasSubstr("pert.layers.0.edge_bias"),
+                    HasSubstr("time.phases"), HasSubstr(R"(window_s\":2.0,\"windows\":3)")));
+}
+
+TEST_F(Latency, PartsCanBeLeftOut) {
+  const json trained =
+      json_of({"train", traces_, "-o", model_, "--epochs", "1", "--without", "history,graph"});
+  EXPECT_EQ(trained["scored_without_history"], trained["scored"]);
+  EXPECT_THAT(read_file(model_), testing::Not(HasSubstr("pert.layers")));
+  EXPECT_EQ(json_of({"predict", model_})["uses_history"], false);
+  json_of({"train", traces_, "-o", model_, "--epochs", "1", "--preset", "paper", "--without", "time"});
+  EXPECT_THAT(read_file(model_), testing::Not(HasSubstr("time.phases")));
+}
+
+TEST_F(Latency, EachCommandNamesAnApiWithFewRequests) {
+  const std::string few = write_traces("few.csv", 40);
+  const auto warns = AllOf(HasSubstr("rough figures"), HasSubstr("shop =SUM"));
+  EXPECT_THAT(run_tailgrad({"train", few, "-o", model_, "--epochs", "1"}).err, warns);
+  EXPECT_THAT(run_tailgrad({"evaluate", model_, few}).err, warns);
+  EXPECT_THAT(run_tailgrad({"predict", model_}).err, warns);
 }
 
 TEST_F(Latency, AFailedRunSaysWhyAndLeavesTheModelWhole) {
@@ -102,6 +127,9 @@ TEST_F(Latency, AFailedRunSaysWhyAndLeavesTheModelWhole) {
   expect_refusal({"evaluate", model_, traces_, "--predictions", model_}, model_, "overwritten");
   expect_refusal({"train", traces_, "-o", model_, "--quantiles", "0.5,1"}, "", "between 0 and 1", 2);
   expect_refusal({"train", traces_, "-o", model_, "--quantiles", "0.5,0.5"}, "", "differ", 2);
+  expect_refusal({"train", traces_, "-o", model_, "--without", "time,luck"}, "--without", "luck", 2);
+  expect_refusal({"train", traces_, "-o", model_, "--history-steps", "3"}, "--history-steps", "paper", 2);
+  expect_refusal({"evaluate", model_, traces_, "--horizon", "soon"}, "--horizon", "length of time", 2);
   expect_refusal({"predict", model_, "--at", "+soon"}, "--at", "length of time", 2);
   EXPECT_TRUE(read_file(model_) == model && read_file(traces_) == traces);
 }
@@ -180,7 +208,7 @@ class SlowRealData : public testing::TestWithParam<const char*> {};
 INSTANTIATE_TEST_SUITE_P(, SlowRealData,
                          testing::Values("online-boutique", "train-ticket", "hotel-reservation"));
 
-TEST_P(SlowRealData, TheDefaultsBeatEachApisTrainingQuantile) {
+TEST_P(SlowRealData, TheDefaultsKeepUpWithTheBestBaselineAndCover) {
   const char* data = std::getenv("TAILGRAD_DATA");
   if (data == nullptr) GTEST_SKIP() << "TAILGRAD_DATA does not name the folder of public traces";
   const std::filesystem::path set = std::filesystem::path(data) / GetParam();
@@ -198,7 +226,11 @@ TEST_P(SlowRealData, TheDefaultsBeatEachApisTrainingQuantile) {
     const double constant = published[quantile]["constant"]["pinball_ms"];
     EXPECT_NEAR(trained["baselines"]["constant"][quantile]["pinball_ms"], constant, 0.001);
     EXPECT_LT(trained["scores"][quantile]["pinball_ms"], constant);
+    for (const json& baseline : published[quantile]) {
+      EXPECT_LT(trained["scores"][quantile]["pinball_ms"], 1.02 * baseline["pinball_ms"].get<double>());
+    }
   }
+  EXPECT_NEAR(trained["scores"]["p95"]["coverage"], 0.95, 0.015);
   rusage usage{};
   ::getrusage(RUSAGE_CHILDREN, &usage);
   EXPECT_LT(usage.ru_maxrss, 2'000'000);  // KiB

@@ -1,5 +1,6 @@
 #include <cmath>
 #include <numeric>
+#include <ranges>
 
 #include "graph/history.h"
 #include "graph/times.h"
@@ -40,14 +41,18 @@ TEST(Mixture, SamplesAreUnbiasedAndKeepLikelyVariantsExact) {
   EXPECT_EQ(sample_mixture(whole, 8, 0.3).probabilities, whole.probabilities);
 }
 
-TEST(Timeline, ARequestSeesOnlyWhatEndedStrictlyBeforeIt) {
-  const std::vector<Observation> earlier = {{0, 0, 25}};
-  const std::vector<Observation> requests = {{0, 10, 10}, {0, 20, 0}, {0, 21, 50}, {0, 30, 1}};
+TEST(Timeline, AQuestionSeesOnlyWhatHappenedStrictlyBeforeIt) {
+  const std::vector<Observation> requests = {{0, 0, 25}, {0, 10, 10}, {0, 20, 0}, {0, 21, 50}};
+  std::vector<Question> questions = questions_about(requests);
+  questions.push_back({{0, 100, 0}, 85});
   std::string events;
-  Timeline(earlier, requests)
-      .replay([&](int64_t place, const Observation&) { events += fmt::format("f{} ", place); },
-              [&](int64_t place, const Observation&) { events += fmt::format("s{} ", place); });
-  EXPECT_EQ(events, "s0 s1 f0 f1 s2 f-1 s3 f3 f2 ");
+  const auto note = [&](char letter) {
+    return [&events, letter](int64_t place, const Observation&) {
+      events += fmt::format("{}{} ", letter, place);
+    };
+  };
+  Timeline(requests, questions).replay(note('f'), note('q'), note('s'));
+  EXPECT_EQ(events, "q0 s0 q1 s1 q4 q2 s2 f1 f2 q3 s3 f0 f3 ");
 }
 
 TEST(RecentValues, AgreeWithSortingEachWindow) {
@@ -56,10 +61,9 @@ TEST(RecentValues, AgreeWithSortingEachWindow) {
   std::vector<double> stream;
   Random random(1);
   for (int time = 0; time < 100; ++time) {
-    recent.add(time, stream.emplace_back(random.below(12)));
+    recent.add(stream.emplace_back(random.below(12)));
     for (const RecentValues::Window& window : recent.windows()) {
       std::vector<double> last(stream.end() - std::min(window.size, stream.size()), stream.end());
-      ASSERT_EQ(window.oldest_us, time + 1 - std::ssize(last));
       ASSERT_NEAR(window.quantile(0.9), quantile(last, 0.9), 1e-12);
     }
   }
@@ -68,7 +72,7 @@ TEST(RecentValues, AgreeWithSortingEachWindow) {
 TEST(Scoring, MatchesFiguresWorkedOutOnPaper) {
   const std::vector<Observation> requests = {{0, 0, 10'000}, {0, 1, 20'000}, {0, 2, 0}};
   const std::vector<double> predictions = {12, 12, 15, 20, 1, 2};
-  const auto scores = score(Timeline({}, requests), predictions, std::vector{0.5, 0.9}, {0, 3});
+  const auto scores = score(Timeline(requests), predictions, std::vector{0.5, 0.9}, {0, 3});
   EXPECT_DOUBLE_EQ(scores[0].pinball_ms, (1 + 2.5 + 0.5) / 3);
   EXPECT_DOUBLE_EQ(scores[0].coverage, 2.0 / 3);
   EXPECT_DOUBLE_EQ(scores[0].mae_ms, 8.0 / 3);
@@ -81,7 +85,7 @@ TEST(Scoring, BaselinesKnowOnlyTheTrainingPartAndFinishedRequests) {
   const Traces traces = steady(100, kSecond, [](int number) { return 1000 * (number + 1); });
   const Settings settings{.quantiles = {0.5}};
   const Schema schema = learn_schema(traces, 60, {}, settings);
-  const Timeline timeline({}, observations_of(traces, schema));
+  const Timeline timeline(observations_of(traces, schema));
   EXPECT_EQ(constant_baseline(timeline, schema)[99], 30.5);
   const std::vector<double> rolling = rolling_baseline(timeline, schema, settings.quantiles, std::vector{20});
   EXPECT_EQ(rolling[4], 30.5);
@@ -104,16 +108,41 @@ TEST(Calibration, BringsABiasedAndCrossingNetworkToItsCoverage) {
       steady(6000, kSecond, [&](int) { return std::llround(5000 * std::exp(random.normal())); });
   const Settings settings{.quantiles = {0.5, 0.9}};
   const Schema schema = learn_schema(traces, 6000, {}, settings);
-  const Timeline timeline({}, observations_of(traces, schema));
+  const Timeline timeline(observations_of(traces, schema));
   std::vector<float> outputs;
   for (int request = 0; request < 6000; ++request) outputs.insert(outputs.end(), {0.6F, 0.4F});
   const std::vector<double> predictions =
-      Calibration(settings).apply(timeline, Dataset(timeline, {}, schema, settings, {}), outputs);
+      Calibration(settings, schema)
+          .apply(timeline.questions(), Dataset(timeline, {}, schema, settings, {}), outputs);
   for (int request = 0; request < 6000; ++request)
     ASSERT_LE(predictions[2 * request], predictions[2 * request + 1]);
   const auto scores = score(timeline, predictions, settings.quantiles, {3000, 6000});
   EXPECT_NEAR(scores[0].coverage, 0.5, 0.01);
   EXPECT_NEAR(scores[1].coverage, 0.9, 0.01);
+}
+
+TEST(Calibration, LeavesANetworkThatIsRightAlmostAlone) {
+  constexpr int kCount = 12'000;
+  Random random(7);
+  std::vector<double> levels;
+  const Traces traces = steady(kCount, kSecond, [&](int) {
+    return std::llround(5000 * std::exp(levels.emplace_back(random.normal()) + 0.3 * random.normal()));
+  });
+  const Settings settings{.quantiles = {0.5}};
+  const Schema schema = learn_schema(traces, kCount, {}, settings);
+  const Timeline timeline(observations_of(traces, schema));
+  const Dataset data(timeline, {}, schema, settings, {});
+  std::vector<float> outputs;
+  std::vector<double> true_ms;
+  for (const auto& [row, level] : std::views::zip(data.rows(), levels)) {
+    outputs.push_back(
+        static_cast<float>(row.scale.standard(std::log(true_ms.emplace_back(5 * std::exp(level))))));
+  }
+  const auto loss = [&](const std::vector<double>& ms) {
+    return score(timeline, ms, settings.quantiles, {kCount / 2, kCount})[0].pinball_ms;
+  };
+  EXPECT_LT(loss(Calibration(settings, schema).apply(timeline.questions(), data, outputs)),
+            1.02 * loss(true_ms));
 }
 
 TEST(Dataset, TimeKeepsItsHourOfTheDayAndStaysInTheTrainingPeriod) {
@@ -123,7 +152,7 @@ TEST(Dataset, TimeKeepsItsHourOfTheDayAndStaysInTheTrainingPeriod) {
   std::vector<Observation> requests;
   for (const int64_t hours : {-25, 7, 59, 60, 59 + 24, 24 * 365 + 5})
     requests.push_back({0, (1 + hours) * kHour, 1});
-  const Dataset data(Timeline({}, requests), {}, schema, {}, {});
+  const Dataset data(Timeline(requests), {}, schema, {}, {});
   std::vector<float> hours;
   for (const Dataset::Row& row : data.rows()) hours.push_back(row.hours);
   EXPECT_THAT(hours, ElementsAre(23, 7, 59, 36, 59, 53));
@@ -134,7 +163,7 @@ TEST(Dataset, GroupsShareReadingsAndAMissingOneIsFlagged) {
   const MetricSeries cpu({{15 * kSecond, 2}, {30 * kSecond, 4}, {45 * kSecond, NAN}});
   const Metrics metrics(Metrics::Table{{"shop", {{"cpu", cpu}}}});
   const Schema schema = learn_schema(traces, 6, metrics, {});
-  const Dataset data(Timeline({}, observations_of(traces, schema)), metrics, schema, {}, {});
+  const Dataset data(Timeline(observations_of(traces, schema)), metrics, schema, {}, {});
   const std::vector<Group> groups = data.groups(data.everything());
   ASSERT_EQ(groups.size(), 3);
   EXPECT_THAT(groups[0].requests, ElementsAre(0, 4, 5));

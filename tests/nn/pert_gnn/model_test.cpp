@@ -1,4 +1,5 @@
 #include <cmath>
+#include <numbers>
 
 #include "graph/simulator/in_memory.h"
 #include "graph/times.h"
@@ -86,6 +87,27 @@ TEST_P(EachPreset, NothingLooksAhead) {
   EXPECT_NE(after.predictions_ms[same], before.predictions_ms[same]);
 }
 
+TEST_P(EachPreset, AHorizonHidesRequestsAndMetricsFromTheModelAndTheBaselines) {
+  const auto& [traces, metrics] = simulated();
+  constexpr int64_t kPivot = 350;
+  constexpr int64_t kHorizon = 5 * kSecond;
+  const Model model = train(part_of(traces, 0, 200), metrics, settings_).model;
+  const int64_t asked_us = traces.requests[kPivot].start_us - kHorizon;
+  Traces changed = part_of(traces, 0, kPivot + 1);
+  for (Request& request : std::span(changed.requests).first(kPivot)) {
+    if (request.end_us() >= asked_us) request.latency_us *= 3;
+  }
+  const Metrics changed_metrics = changed_from(metrics, asked_us);
+  for (const int64_t horizon_us : {kHorizon, kHorizon / 5}) {
+    const Evaluation before = evaluate_parts(model, traces, metrics, {{kPivot, kPivot + 1}}, horizon_us)[0];
+    const Evaluation after =
+        evaluate_parts(model, changed, changed_metrics, {{kPivot, kPivot + 1}}, horizon_us)[0];
+    EXPECT_EQ(before.stale_requests, 0);
+    EXPECT_EQ(after.predictions_ms == before.predictions_ms, horizon_us == kHorizon);
+    EXPECT_EQ(after.rolling[1].pinball_ms == before.rolling[1].pinball_ms, horizon_us == kHorizon);
+  }
+}
+
 TEST_P(EachPreset, ASeedDecidesEveryByteAndALoadedModelPredictsTheSame) {
   const auto& [traces, metrics] = simulated();
   const ScratchFolder folder;
@@ -162,7 +184,7 @@ TEST_P(EachPreset, ItsMemoryStandsInForTheDataThatItWasTrainedOn) {
 
   ASSERT_GT(traces.requests[300].start_us, model.memory.end_us);
   const Evaluation carried_on = evaluate(model, part_of(traces, 300, 400), metrics);
-  const Evaluation whole = evaluate(model, traces, metrics, {300, 400});
+  const Evaluation whole = evaluate_parts(model, traces, metrics, {{300, 400}})[0];
   EXPECT_EQ(carried_on.predictions_ms, whole.predictions_ms);
   EXPECT_EQ(carried_on.rolling[1].pinball_ms, whole.rolling[1].pinball_ms);
 
@@ -170,18 +192,18 @@ TEST_P(EachPreset, ItsMemoryStandsInForTheDataThatItWasTrainedOn) {
   EXPECT_TRUE(next_day.stale && !next_day.has_readings);
 }
 
-TEST(Model, RemembersEnoughOfALongHistory) {
+TEST(SlowModel, RemembersEnoughOfALongHistory) {
   std::vector<TestTrace> spans;
   Random random(5);
-  for (int64_t number = 1; number <= 1500; ++number) {
+  for (int64_t number = 1; number <= 4000; ++number) {
     const int64_t start_us = number * kSecond;
     spans.push_back({{"1", "", number % 10 == 0 ? "rare" : "busy", start_us, start_us + random.below(9000)}});
   }
   const Traces traces = assemble(spans);
-  const Model model = train(part_of(traces, 0, 1400), {}, small()).model;
-  EXPECT_LT(model.memory.requests.size(), 700);
-  EXPECT_EQ(evaluate(model, part_of(traces, 1400, 1500), {}).predictions_ms,
-            evaluate(model, traces, {}, {1400, 1500}).predictions_ms);
+  const Model model = train(part_of(traces, 0, 3900), {}, small()).model;
+  EXPECT_LT(model.memory.requests.size(), 2400);
+  EXPECT_EQ(evaluate(model, part_of(traces, 3900, 4000), {}).predictions_ms,
+            evaluate_parts(model, traces, {}, {{3900, 4000}})[0].predictions_ms);
 }
 
 // A front service calls a database, whose CPU sets the latency afresh every ten seconds. Each
@@ -216,12 +238,12 @@ TEST(SlowModel, LearnsFromADownstreamMetricWithEitherEncoderAndGraph) {
     settings.alpha = alpha;
     settings.batch_size = 64;
     settings.epochs = 15;
-    const auto [model, test, epochs, best_epoch, refit_epochs] = train(traces, metrics, settings);
+    const auto [model, validation, test, epochs, best_epoch, refit_epochs] = train(traces, metrics, settings);
     EXPECT_LT(test.model[0].pinball_ms, 0.35 * test.rolling[0].pinball_ms);
     // A day on there is no history, and the reading alone decides.
     const int64_t time_us = model.memory.end_us + kMicrosPerDay;
     for (const double cpu : {0.2, 0.8}) {
-      const Metrics then(Metrics::Table{{"db", {{"cpu", MetricSeries({{time_us - kSecond, cpu}})}}}});
+      const Metrics then(Metrics::Table{{"db", {{"cpu", MetricSeries({{time_us, cpu}})}}}});
       EXPECT_NEAR(predict(model, {}, then, time_us).apis[0].quantiles_ms[0] / (10 * std::exp(2 * cpu)), 1,
                   0.25);
     }
@@ -240,7 +262,7 @@ TEST(SlowModel, StopsEarlyAndKeepsItsBestEpoch) {
 
 TEST(SlowModel, ASubsetOfALongTailedMixturePredictsWithinOnePercentOfTheExactSum) {
   const auto [traces, metrics] = driven_by_cpu(1000, 20);
-  const Settings settings{.calibration_rate = 0, .epochs = 6, .batch_size = 64, .refit = false};
+  const Settings settings{.calibrates = false, .epochs = 6, .batch_size = 64, .refit = false};
   const Model subset = train(traces, metrics, settings).model;
   Model exact = subset;
   exact.schema = learn_schema(traces, Split(3000).training.end, metrics, settings);
@@ -287,6 +309,56 @@ TEST(Model, FollowsALevelThatTrainingNeverSaw) {
   const std::vector<double> predictions = train(assemble(spans), {}, small()).test.predictions_ms;
   EXPECT_NEAR(predictions[3 * 40], 10, 1);
   EXPECT_NEAR(predictions[3 * 70], 200, 20);
+}
+
+// One server takes requests in turn, so those under way decide the wait.
+TEST(SlowModel, SeesTheQueueInTheRequestsUnderWay) {
+  std::vector<TestTrace> spans;
+  Random random(8);
+  for (int64_t start_us = kSecond, free_us = 0; spans.size() < 3000;) {
+    start_us += std::llround(random.exponential(20'000));
+    free_us = std::max(free_us, start_us) + 10'000 + random.below(2000);
+    spans.push_back({{"1", "", "shop", start_us, free_us}});
+  }
+  const Evaluation test = train(assemble(spans), {}, {.epochs = 20, .refit = false}).test;
+  EXPECT_LT(test.model[0].pinball_ms, 0.4 * test.rolling[0].pinball_ms);
+}
+
+// Latency peaks twice a day, and has spells of about half an hour that no clock foretells.
+TEST(SlowModel, ForecastsFollowTheClockAndWidenWithTheHorizon) {
+  constexpr int64_t kHour = 3600 * kSecond;
+  std::vector<TestTrace> spans;
+  Random random(9);
+  double spell = 0;
+  for (int64_t minute = 1; minute <= int64_t{7} * 24 * 60; ++minute) {
+    spell = 0.97 * spell + 0.05 * random.normal();
+    const double rhythm = 0.6 * std::sin(2 * std::numbers::pi * static_cast<double>(minute) / (12 * 60));
+    const int64_t start_us = minute * 60 * kSecond;
+    spans.push_back({{"1", "", "shop", start_us,
+                      start_us + std::llround(10'000 * std::exp(rhythm + spell + 0.1 * random.normal()))}});
+  }
+  const Traces traces = assemble(spans);
+  const Range test = Split(std::ssize(traces.requests)).test;
+  const Settings settings{.epochs = 12, .refit = false};
+  const auto ahead = [&](const Model& model) {
+    return evaluate_parts(model, traces, {}, {test}, 2 * kHour)[0];
+  };
+  const Model model = train(traces, {}, settings).model;
+  EXPECT_NEAR(model.network.rhythm()->strongest_period_hours(), 12, 0.2);
+  const Evaluation forecast = ahead(model);
+  EXPECT_LT(forecast.model[0].pinball_ms, 0.6 * forecast.rolling[0].pinball_ms);
+  EXPECT_NEAR(forecast.model[1].coverage, 0.95, 0.03);
+  Settings timeless = settings;
+  timeless.uses_time = false;
+  EXPECT_LT(forecast.model[0].pinball_ms,
+            0.85 * ahead(train(traces, {}, timeless).model).model[0].pinball_ms);
+
+  const auto width = [&](int64_t horizon_us) {
+    const std::vector<double> ms =
+        predict(model, {}, {}, model.memory.end_us + horizon_us).apis[0].quantiles_ms;
+    return std::log(ms[1] / ms[0]);
+  };
+  EXPECT_GT(width(2 * kHour), 1.3 * width(0));
 }
 
 TEST(Model, TrainsOnTheFewestTracesEvenIfAllAreAlike) {
