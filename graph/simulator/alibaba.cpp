@@ -124,9 +124,10 @@ class AlibabaBuilder {
     for (size_t api = 0; api < plan.apis.size(); ++api)
       add(scenario_.apis[api].root, scenario_.requests_per_s * plan.api_shares[api]);
     for (Scenario::Service& service : scenario_.services) {
-      const double utilisation = random_.uniform(0.15, 0.4);
+      const double utilisation = random_.uniform(0.22, 0.42);
       service.cores = std::ceil(demands[service.name] / utilisation);
       if (!service.monitored) continue;
+      service.contention = 0.5;
       service.background_cores = rounded(utilisation * service.cores - demands[service.name]);
       service.faults = {
           {.duration_s = 900, .every_s = 3 * 3600, .background_cores = rounded(0.35 * service.cores)}};

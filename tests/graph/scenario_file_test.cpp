@@ -14,7 +14,7 @@ constexpr const char* kSmallScenario = R"({
   "apis": [{"root": {"service": "web", "operation": "GET /", "stages": [[{"service": "db", "operation": "find", "retries": 1}]]}}],
   "settings": [{"name": "first", "weights": {"db-v1": 1}}]})";
 
-TEST(ScenarioFile, APrintedScenarioSimulatesAsItsOriginal) {
+TEST(ScenarioFile, SlowAPrintedScenarioSimulatesAsItsOriginal) {
   const auto outcome = [](Scenario scenario) {
     scenario.duration_s = 120;
     std::vector<double> figures;

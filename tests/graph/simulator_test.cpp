@@ -217,7 +217,7 @@ TEST(Simulator, ThinningKeepsTheTimeSpanAndTheMetrics) {
   EXPECT_THAT(error_of([&] { Observed(scenario, 1'000'000); }), testing::HasSubstr("requests to trace"));
 }
 
-TEST(Simulator, ItsFilesReadBackAndTheirCpuExplainsLatency) {
+TEST(Simulator, SlowItsFilesReadBackAndTheirCpuExplainsLatency) {
   Scenario week = built_in_scenario("social-network");
   week.scrape_interval_s = 240;
   for (const Scenario& scenario : {shortened("small-social-network", 1500), week}) {
