@@ -73,6 +73,7 @@ std::vector<double> Calibration::apply(std::span<const Question> questions, cons
       terms[at] = {freshness * now.quick, std::isnan(pull) ? 0 : freshness * std::clamp(pull, -1.0, 1.0)};
       predictions[at] +=
           now.slow + width * (now.quick_weight * terms[at].first + now.rolling_weight * terms[at].second);
+      predictions[at] = std::min<double>(predictions[at], data.rows()[place].ceiling);
     }
     // Sorting quantiles that cross never raises their loss.
     std::ranges::sort(std::span(predictions).subspan(place * count, count));
@@ -85,7 +86,7 @@ std::vector<double> Calibration::apply(std::span<const Question> questions, cons
       const double surprise = (share - (covered ? 1 : 0)) / std::sqrt(4 * share * (1 - share));
       Correction& now = corrections_[level];
       // Late feedback would make it swing, so it moves more slowly then.
-      now.slow += kSlowRate * surprise / (1 + delay_of(place));
+      now.slow += kSlowRate * surprise / (1 + 5 * delay_of(place));
       now.quick += kQuickRate * surprise - kQuickDecay * now.quick;
       now.quick_weight =
           std::clamp(now.quick_weight + 2 * kWeightRate * surprise * terms[at].first, 0.0, 1.0);

@@ -31,6 +31,22 @@ float hours_of(int64_t time_us, const Schema& schema) {
   return static_cast<float>(24 * static_cast<double>(since) / kMicrosPerDay);
 }
 
+// A feature that is usually within [0, 1] for every service is taken for a share of some capacity.
+bool is_share(const Schema& schema, size_t feature) {
+  return std::ranges::all_of(schema.measured, [&](const Schema::MeasuredService& measured) {
+    return measured.scales[feature].centre >= 0 && measured.scales[feature].centre < 1;
+  });
+}
+
+// Rates and sizes have long tails, which asinh pulls in. Of a share, what counts is less how unusual it is
+// than how little is left, as waits grow like 1 / (1 - share).
+float input_of(double reading, const Scale& scale, bool share) {
+  const double unusual = std::clamp(std::asinh(scale.standard(reading)), -kFarthestReading, kFarthestReading);
+  const auto left = [](double used) { return 1.02 - std::clamp(used, 0.0, 1.0); };
+  return static_cast<float>(share ? unusual / 10 + 2 * std::log(left(scale.centre) / left(reading))
+                                  : unusual);
+}
+
 // A gap is given by how far it has outlasted 3 s, 30 s and so on to eight hours.
 Context context_of(std::span<const float> traffic, int64_t gap_us, const Schema& schema) {
   Context context{};
@@ -63,6 +79,7 @@ Dataset::Dataset(const Timeline& timeline, const Metrics& metrics, const Schema&
                      .hours = hours_of(request.start_us, schema),
                      .target = static_cast<float>(scale.standard(latency)),
                      .blind_target = static_cast<float>(blind_scale.standard(latency)),
+                     .ceiling = static_cast<float>(scale.standard(features.ceilings[place])),
                      .stale = features.stale[place],
                      .context = context_of(features.traffic[place], request.gap_us, schema),
                      .scale = scale});
@@ -72,11 +89,14 @@ Dataset::Dataset(const Timeline& timeline, const Metrics& metrics, const Schema&
 
 void Dataset::add_readings(std::span<const Question> questions, const Metrics& metrics, const Schema& schema,
                            TensorOptions options) {
-  std::vector<std::pair<const MetricSeries*, Scale>> columns;
+  std::vector<bool> shares;
+  for (size_t feature = 0; feature < schema.features.size(); ++feature)
+    shares.push_back(is_share(schema, feature));
+  std::vector<std::tuple<const MetricSeries*, Scale, bool>> columns;
   for (const auto& [service, scales] : schema.measured) {
     for (size_t feature = 0; feature < scales.size(); ++feature) {
       columns.emplace_back(&metrics.series(schema.catalog.services[service], schema.features[feature]),
-                           scales[feature]);
+                           scales[feature], shares[feature]);
     }
   }
   const int64_t width = 2 * std::ssize(schema.features);
@@ -93,11 +113,9 @@ void Dataset::add_readings(std::span<const Question> questions, const Metrics& m
     const int64_t time_us = questions[place].asked_us();
     if (const int64_t now = metrics.period_at(time_us); std::exchange(period, now) != now) {
       float* out = &snapshot[width];
-      for (const auto& [series, scale] : columns) {
+      for (const auto& [series, scale, share] : columns) {
         const std::optional<double> value = scale.spread > 0 ? series->before(time_us) : std::nullopt;
-        // Rates and sizes have long tails, which asinh pulls in.
-        const double reading = value ? std::asinh(scale.standard(*value)) : 0;
-        *out++ = static_cast<float>(std::clamp(reading, -kFarthestReading, kFarthestReading));
+        *out++ = value ? input_of(*value, scale, share) : 0;
         *out++ = value ? 1 : 0;
       }
       if (!std::ranges::any_of(snapshot, std::identity{})) {

@@ -29,6 +29,7 @@ class Dataset {
     float hours;         // The t of Eq. 8.
     float target;        // The latency, as the network should predict it.
     float blind_target;  // The same, where training hides the history.
+    float ceiling;       // Of the target. See HistoryFeatures.
     bool stale;
     Context context;
     Scale scale;  // From the latency, or its logarithm, to the target.

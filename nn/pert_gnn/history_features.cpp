@@ -25,6 +25,7 @@ constexpr int64_t kFadingInputs = 3;
 constexpr int64_t kScaleInputs = std::ssize(kScaleLevels) + 2 * kFadingInputs;
 constexpr int64_t kWindowInputs = 5;
 constexpr size_t kFewestToRoll = 20;
+constexpr double kHeadroom = 5;
 
 // In spreads. One wild request should not throw the next predictions off.
 double tamed(double standard) { return std::clamp(standard, -6.0, 6.0); }
@@ -159,6 +160,14 @@ class Past {
   const Scale& scale(int32_t api) const { return scales_[api]; }
   const RecentValues::Window& longest_window(int32_t api) const { return latencies_[api].windows()[0]; }
 
+  // Of the API's log latencies, lately, so far or in training. It has some.
+  double slowest(const Question& question) const {
+    const std::set<int64_t>& running = by_api_[question.api].running;
+    const int64_t waited_us = running.empty() ? 0 : question.asked_us() - history_[*running.begin()].start_us;
+    return std::max({double{longest_window(question.api).sorted.back()}, log_latency(waited_us),
+                     std::log(schema_.api_or_all(question.api).quantiles_ms.back())});
+  }
+
   bool is_stale(const Question& question) const {
     const int64_t since_us = question.asked_us() - schema_.fresh_us;
     return question.gap_us > schema_.horizon_us ||
@@ -229,6 +238,7 @@ HistoryFeatures history_features(const Timeline& timeline, const Schema& schema,
                            .traffic = std::vector<std::array<float, kTrafficInputs>>(count),
                            .scales = std::vector<Scale>(count),
                            .rolling = std::vector<float>(count * settings.quantiles.size(), NAN),
+                           .ceilings = std::vector<float>(count, INFINITY),
                            .stale = std::vector<bool>(count)};
   std::optional<TimeWindows> time_windows;
   if (settings.history == HistoryKind::kWindows) time_windows.emplace(timeline, schema, settings);
@@ -243,6 +253,7 @@ HistoryFeatures history_features(const Timeline& timeline, const Schema& schema,
     if (question.gap_us == 0) features.traffic[place] = past.describe_traffic(question);
     const RecentValues::Window& window = past.longest_window(question.api);
     if (window.sorted.size() < kFewestToRoll) return;
+    features.ceilings[place] = static_cast<float>(past.slowest(question) + std::log(kHeadroom));
     std::ranges::transform(settings.quantiles, &features.rolling[place * settings.quantiles.size()],
                            [&](double level) { return static_cast<float>(window.quantile(level)); });
   };

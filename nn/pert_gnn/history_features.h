@@ -33,6 +33,9 @@ struct HistoryFeatures {
   std::vector<Scale> scales;
   // [questions, quantiles] of the API's last few hundred log latencies, or NaN while they are too few.
   std::vector<float> rolling;
+  // Of each log latency: a few times the most that its API was seen to take. In a state that training never
+  // showed, a network may predict a hundred times that.
+  std::vector<float> ceilings;
   // Whether it has no history: nothing had finished lately, or it asks too far ahead. Its inputs are then
   // zero.
   std::vector<bool> stale;

@@ -12,6 +12,12 @@ enum Draw : uint8_t { kShuffle, kStep, kHideApi, kHideMetrics, kHideHistory, kVa
 
 bool chance(double probability, uint64_t key) { return Random(key).uniform() < probability; }
 
+// Weight decay is a prior, which enough data should outweigh.
+double decay_for(Range range, const Settings& settings) {
+  constexpr double kEnoughRequests = 10'000;
+  return settings.weight_decay * std::min(1.0, kEnoughRequests / static_cast<double>(range.size()));
+}
+
 }  // namespace
 
 Trainer::AveragingAdam::AveragingAdam(const Network& network, const Network& mean,
@@ -39,7 +45,7 @@ Trainer::Trainer(const Network& model, const Dataset& data, Range range, const S
       network_(model.copy(schema, settings, model.parameters().options())),
       mean_(model.parameters()),
       optimizer_(network_, model,
-                 {.learning_rate = settings.learning_rate, .weight_decay = settings.weight_decay}),
+                 {.learning_rate = settings.learning_rate, .weight_decay = decay_for(range, settings)}),
       groups_(data.groups(range)) {}
 
 NamedTensors Trainer::state() const {

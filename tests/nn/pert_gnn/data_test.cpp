@@ -174,6 +174,28 @@ TEST(Dataset, GroupsShareReadingsAndAMissingOneIsFlagged) {
       Pointwise(testing::FloatNear(1e-6), std::vector<float>{0, 0, 0, 0, 0, 0, low, 1, 0, 0, -low, 1}));
 }
 
+TEST(Dataset, AShareCountsForMoreAsItFills) {
+  const Traces traces = steady(3, 10 * kSecond, [](int) { return 1000; });
+  const MetricSeries cpu({{5 * kSecond, 0.1}, {15 * kSecond, 0.5}, {25 * kSecond, 0.9}});
+  const Metrics metrics(Metrics::Table{{"shop", {{"cpu", cpu}}}});
+  const Schema schema = learn_schema(traces, 3, metrics, {});
+  const std::vector<float> inputs =
+      Dataset(Timeline(observations_of(traces, schema)), metrics, schema, {}, {}).readings().to_vector();
+  EXPECT_LT(inputs[6], 0);
+  EXPECT_EQ(inputs[10], 0);
+  EXPECT_GT(inputs[14], -2 * inputs[6]);
+}
+
+TEST(Calibration, HoldsAWildNetworkNearWhatWasSeen) {
+  const Traces traces = steady(50, kSecond, [](int number) { return 1000 + 250 * (number % 5); });
+  const Settings settings{.quantiles = {0.9}};
+  const Schema schema = learn_schema(traces, 50, {}, settings);
+  const Timeline timeline(observations_of(traces, schema));
+  const Dataset data(timeline, {}, schema, settings, {});
+  EXPECT_NEAR(Calibration(settings, schema).apply(timeline.questions(), data, std::vector(50, 40.0F)).back(),
+              10, 1e-3);
+}
+
 TEST(Schema, AGiantTraceCountsButIsNotEncoded) {
   TestTrace giant = {{"root", "", "shop", 1, 10}};
   for (size_t call = 0; call < kMaxEncodedSpans; ++call)
