@@ -25,6 +25,7 @@ constexpr Format kFormats[] = {
      read_prometheus,
      cut_prometheus},
     {"Envoy or Istio access logs", Content::kTraces, {}, nullptr, read_access_log, cut_lines, is_access_log},
+    {"HAProxy's HTTP log", Content::kTraces, {}, nullptr, read_haproxy_log, cut_lines, is_haproxy_log},
     {"Alibaba's call graphs", Content::kTraces, {}, is_call_graph_header, read_call_graph, cut_csv},
     {"CSV with the columns trace_id, span_id, parent_id, service, operation, start_us and duration_us (see "
      "--columns)",

@@ -84,6 +84,8 @@ std::optional<Cut> cut_zipkin(const Piece& piece);
 
 bool is_access_log(std::string_view start);
 int64_t read_access_log(const Piece& piece, Workspace& workspace);
+bool is_haproxy_log(std::string_view start);
+int64_t read_haproxy_log(const Piece& piece, Workspace& workspace);
 std::optional<Cut> cut_lines(const Piece& piece);
 
 int64_t read_prometheus(const Piece& piece, Workspace& workspace);

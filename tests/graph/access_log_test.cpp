@@ -21,11 +21,13 @@ std::string istio_line(const char* seconds, int ms, const char* cluster, const c
 // Each span as "service version instance kind duration <- its parent's duration".
 std::multiset<std::string> spans_at(const std::string& path) {
   const std::vector<SpanTable> tables = read_spans({&path, 1}, "");
+  std::vector<SpanTable::OperationName> names;
+  for (const SpanTable& table : tables) names.append_range(table.operations());
   std::multiset<std::string> found;
   for_each_trace(tables, [&](const std::string&, const SpanTree& tree) {
     const auto describe = [&](int32_t index, int64_t parent_us) {
-      const auto& name = *std::ranges::find(tables.back().operations(), tree.span(index).operation,
-                                            &SpanTable::OperationName::key);
+      const auto& name =
+          *std::ranges::find(names, tree.span(index).operation, &SpanTable::OperationName::key);
       found.insert(fmt::format("{} {} {} {} {} <- {}", name.service, name.origin.version,
                                name.origin.instance,
                                name.origin.client ? "to " + name.origin.peer : name.name,
@@ -98,6 +100,34 @@ TEST(Origins, ComeFromJaegersTags) {
   EXPECT_THAT(origin_with("probabilistic", ""), testing::FieldsAre("1.2", "pod-1", false, "", 0.25, ""));
   EXPECT_THAT(origin_with("ratelimiting", "zone"),
               testing::FieldsAre("west", "pod-1", false, "", 0, "ratelimiting"));
+}
+
+// As rsyslog writes it.
+std::string haproxy_line(const char* seconds, const char* server, const char* timers) {
+  return fmt::format(
+      "Mar  1 09:30:01 lb haproxy[14389]: 10.0.1.2:33317 [01/Mar/2024:09:30:{}] www~ app/{} {} 200 2750 - - "
+      "---- "
+      "1/1/1/1/0 0/0 {{shop.test|a [b] c}} \"GET https://shop.test/items/17?page=2 HTTP/2.0\"\n",
+      seconds, server, timers);
+}
+
+TEST(HaproxyLog, MakesATraceOfEachRequestThatReachedAServer) {
+  const std::string twice = haproxy_line("01.250", "web2", "0/5/1/-1/3006");
+  const std::string log =
+      "[NOTICE]   (1) : New worker (8) forked\n" + haproxy_line("00.655", "web1", "10/0/30/69/109") + twice +
+      twice + haproxy_line("02.000", "<NOSRV>", "0/-1/-1/-1/0") + haproxy_line("03.000", "db", "0/0/5007") +
+      "10.0.1.2:1 [01/Mar/2024:09:30:04.000] www/1: SSL handshake failure\n";
+  EXPECT_THAT(spans_at(ScratchFolder().write("haproxy.log", log)),
+              ElementsAre("app  web1 GET /items/{id} 99 <- 0", "app  web2 GET /items/{id} 3006 <- 0"));
+  std::tm local{.tm_min = 30, .tm_hour = 9, .tm_mday = 1, .tm_mon = 2, .tm_year = 124, .tm_isdst = -1};
+  EXPECT_EQ(traces_in(log).requests.at(0).start_us, std::mktime(&local) * kSecond + 665'000);
+}
+
+TEST(HaproxyLog, RefusesTimesThatAreNotFinal) {
+  const std::string line = haproxy_line("00.655", "web1", "10/0/30/69/109");
+  EXPECT_THAT(error_in(line + line.substr(0, line.find("109") + 2)), HasSubstr("cut off"));
+  EXPECT_THAT(error_in(haproxy_line("00.655", "web1", "10/0/30/69/+109")), HasSubstr("logasap"));
+  EXPECT_THAT(error_in(haproxy_line("00.655", "web1", "10/0/30/69/1e99")), HasSubstr("not a number"));
 }
 
 }  // namespace
