@@ -8,7 +8,8 @@ set(main_sources
   evaluate.cpp latency.cpp predict.cpp resume.cpp train.cpp
   fetch.cpp inspect.cpp simulate.cpp)
 set(fluid_sources
-  fluid/experiment.cpp fluid/fit.cpp fluid/flags.cpp fluid/optimize.cpp fluid/predict.cpp fluid/report.cpp)
+  fluid/control.cpp fluid/experiment.cpp fluid/fit.cpp fluid/flags.cpp fluid/optimize.cpp
+  fluid/predict.cpp fluid/report.cpp)
 add_executable(tailgrad ${main_sources} ${fluid_sources})
 # The fluid commands open their own namespace, so a unity build keeps them apart.
 set_target_properties(tailgrad PROPERTIES UNITY_BUILD_MODE GROUP)

@@ -14,6 +14,7 @@ Command simulate_command(const CommonFlags& common);
 Command fluid_fit_command(const CommonFlags& common);
 Command fluid_predict_command(const CommonFlags& common);
 Command fluid_optimize_command(const CommonFlags& common);
+Command fluid_control_command(const CommonFlags& common);
 Command fluid_experiment_command(const CommonFlags& common);
 
 }  // namespace tailgrad

@@ -17,8 +17,12 @@ namespace {
 using namespace fluid;
 using Json = nlohmann::ordered_json;
 
+constexpr size_t kMostSharesShown = 12;
+constexpr size_t kMostStatesForRk45 = 500;
+
 struct FitFlags {
   RecordingFlags recordings;
+  SolverFlag solver;
   std::string output, report;
   std::string variant{name_of(FitSettings{}.variant)};
 };
@@ -55,8 +59,10 @@ Json as_json(const Extraction& extraction, const Fit& fit) {
 Table as_table(const Extraction& extraction, const Model& model) {
   Table rows = {{"recording", "shares", "rate", "in system", "model", "p95 ms", "model"}};
   for (const Measurement& measured : extraction.measurements) {
+    const std::vector<double>& shares = measured.setting.shares;
     auto& row = rows.emplace_back(std::vector<std::string>{
-        measured.path, fmt::format("{:.2f}", fmt::join(measured.setting.shares, " ")),
+        measured.path,
+        shares.size() > kMostSharesShown ? "see --json" : fmt::format("{:.2f}", fmt::join(shares, " ")),
         fmt::format("{:.2f}", measured.setting.rate), fmt::format("{:.3f}", measured.in_system), "overload",
         fmt::format("{:.1f}", 1000 * measured.percentiles[kP95]), "overload"});
     try {
@@ -79,7 +85,7 @@ std::vector<std::string> describe(const Extraction& extraction, const Fit& fit) 
       "Fitted {} with {} in {}. The base is {}.", name_of(fit.model->ude.variant()),
       counted(fit.model->ude.space().phases(), "state"), counted(std::ssize(fit.curves.loss) - 1, "step"),
       extraction.measurements[extraction.base].path)};
-  if (!replicas.empty())
+  if (!replicas.empty() && replicas.size() <= kMostSharesShown)
     sentences.push_back(fmt::format("The shares are those of {}.", fmt::join(replicas, ", ")));
   if (fit.folds > 0) {
     sentences.push_back(
@@ -118,10 +124,13 @@ void run(const FitFlags& flags, const CommonFlags& common) {
   const Device device = fluid_device(common);
   const Extraction extraction = flags.recordings.extract();
   warn_of_guesses(extraction);
+  const size_t states = extraction.network.classes.size() * flags.recordings.phases;
+  if (states > kMostStatesForRk45 && flags.solver.chosen() == Solver::rk45)
+    warn(fmt::format("with {} states, --solver newton would be much faster", states));
 
   ProgressBar bar("Fitting");
   const Fit fit = fluid::fit(extraction, {variant_named(flags.variant), common.seed, device,
-                                          [&](double done) { bar.update(done); }});
+                                          [&](double done) { bar.update(done); }, flags.solver.chosen()});
   bar.erase();
   save(*fit.model, flags.output);
 
@@ -144,6 +153,7 @@ Command fluid_fit_command(const CommonFlags& common) {
                                   .target = &flags->variant,
                                   .help = "How a network corrects the fluid model",
                                   .choices = {kVariantNames.begin(), kVariantNames.end()}},
+                                 flags->solver.option(),
                                  {"--report", &flags->report, "Also write an HTML page"}});
   return {"fluid fit", "Fit a model to recordings at different weights", options,
           [flags, &common] { run(*flags, common); }, true};

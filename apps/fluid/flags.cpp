@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <nlohmann/json.hpp>
+#include <ranges>
 
 #include "apps/printing.h"
 #include "apps/progress.h"
@@ -61,8 +62,42 @@ std::map<std::string, double> parse_amounts(std::span<const std::string> lists, 
   return amounts;
 }
 
-std::vector<Option> RecordingFlags::options() {
+std::map<std::string, double> parse_processors(std::span<const std::string> lists) {
+  auto processors = parse_amounts(lists, "--processors", false);
+  for (const auto& [name, count] : processors) {
+    if (count <= 0 || count > 1e5)
+      throw UsageError("--processors: a count must be above 0 and at most 100000");
+  }
+  return processors;
+}
+
+void parse_limit(std::string_view text, fluid::Goal& goal) try {
+  const size_t equals = text.find('=');
+  require(equals != std::string_view::npos && (text[0] == 'p' || text[0] == 'P'), "no percentile");
+  goal.level = amount_in(trimmed(text.substr(1, equals - 1))) / 100;
+  goal.limit = static_cast<double>(parse_duration(trimmed(text.substr(equals + 1)))) / kMicrosPerSecond;
+  require(goal.level >= 0.5 && goal.level <= 0.9991 && goal.limit > 0, "out of range");
+} catch (const Error&) {
+  throw UsageError(
+      fmt::format("--limit: '{}' is not a percentile from p50 to p99.9 and a time, as in p95=550ms", text));
+}
+
+Option processors_option(std::vector<std::string>& lists) {
+  return {.names = "--processors",
+          .target = &lists,
+          .help = "K or NAME=K,...: of each pod (default: estimated)",
+          .one_value = true};
+}
+
+std::vector<Option> reading_options(fluid::ReadSettings& reading) {
   return {
+      {"--replica-by", &reading.replica_attribute, "The tag or column that tells a service's replicas apart"},
+      {"--sample-rate", &reading.sample_rate,
+       "The share of requests that were recorded (default: as the traces say, or 1)", false, 1e-9, 1}};
+}
+
+std::vector<Option> RecordingFlags::options() {
+  std::vector<Option> all = {
       {"RECORDING", &paths,
        "Traces or access logs at one setting of the weights: a file, folder or archive each", true},
       {"--base", &base, "The recording that gives the fluid model (default: the latest)"},
@@ -70,23 +105,14 @@ std::vector<Option> RecordingFlags::options() {
        .target = &replicas,
        .help = "A,B...: one balanced group (default: each service's versions, or else its instances)",
        .one_value = true},
-      {"--replica-by", &reading.replica_attribute, "The tag or column that tells a service's replicas apart"},
-      {.names = "--processors",
-       .target = &processors,
-       .help = "K or NAME=K,...: of each pod (default: estimated)",
-       .one_value = true},
-      {"--sample-rate", &reading.sample_rate,
-       "The share of requests that were recorded (default: as the traces say, or 1)", false, 1e-9, 1},
+      processors_option(processors),
       {"--phases", &phases, "Of each class's service time", false, 1, 10}};
+  all.append_range(reading_options(reading));
+  return all;
 }
 
 fluid::Extraction RecordingFlags::extract() const {
-  fluid::ExtractSettings settings{.processors = parse_amounts(processors, "--processors", false),
-                                  .phases = phases};
-  for (const auto& [name, count] : settings.processors) {
-    if (count <= 0 || count > 1e5)
-      throw UsageError("--processors: a count must be above 0 and at most 100000");
-  }
+  fluid::ExtractSettings settings{.processors = parse_processors(processors), .phases = phases};
   for (const std::string& group : replicas) settings.groups.push_back(split(group));
   std::vector<std::string> all;
   const auto place_of = [&](const std::string& path) -> size_t {
@@ -129,19 +155,15 @@ fluid::Goal GoalFlags::goal_for(const fluid::Network& network) const {
     goal.costs[queue != network.queues.end() ? queue - network.queues.begin()
                                              : fluid::replica_named(network, name)] = cost;
   }
-  if (limit.empty()) return goal;
-  const std::string_view text = limit;
-  const size_t equals = text.find('=');
-  try {
-    require(equals != std::string_view::npos && (text[0] == 'p' || text[0] == 'P'), "no percentile");
-    goal.level = amount_in(trimmed(text.substr(1, equals - 1))) / 100;
-    goal.limit = static_cast<double>(parse_duration(trimmed(text.substr(equals + 1)))) / kMicrosPerSecond;
-    require(goal.level >= 0.5 && goal.level <= 0.9991 && goal.limit > 0, "out of range");
-  } catch (const Error&) {
-    throw UsageError(fmt::format(
-        "--limit: '{}' is not a percentile from p50 to p99.9 and a time, as in p95=550ms", limit));
-  }
+  if (!limit.empty()) parse_limit(limit, goal);
   return goal;
+}
+
+Option SolverFlag::option() {
+  return {.names = "--solver",
+          .target = &name,
+          .help = "How to find the steady state. newton is much faster for large models",
+          .choices = {"rk45", "newton"}};
 }
 
 Option rate_option(double& rate) {
@@ -182,7 +204,10 @@ std::string percentile_name(double level) { return fmt::format("p{:.4g}", 100 * 
 
 std::vector<std::string> warn_of_extrapolation(const fluid::Model& model, const fluid::Setting& setting) {
   std::vector<std::string> notes = model.extrapolations(setting);
-  for (const std::string& note : notes) warn(note);
+  constexpr size_t kMostWarnings = 6;
+  for (const std::string& note : notes | std::views::take(kMostWarnings)) warn(note);
+  if (notes.size() > kMostWarnings)
+    warn(fmt::format("and {} more like these, which --json lists", notes.size() - kMostWarnings));
   return notes;
 }
 

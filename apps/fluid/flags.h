@@ -13,6 +13,13 @@ namespace tailgrad {
 std::map<std::string, double> parse_amounts(std::span<const std::string> lists, std::string_view flag,
                                             bool needs_names = true);
 
+std::map<std::string, double> parse_processors(std::span<const std::string> lists);
+// Sets the goal's level and limit.
+void parse_limit(std::string_view text, fluid::Goal& goal);
+
+Option processors_option(std::vector<std::string>& lists);
+std::vector<Option> reading_options(fluid::ReadSettings& reading);
+
 struct RecordingFlags {
   std::vector<std::string> paths, replicas, processors;
   std::string base;
@@ -32,6 +39,13 @@ struct GoalFlags {
   fluid::Goal goal_for(const fluid::Network& network) const;
 };
 
+struct SolverFlag {
+  std::string name = "rk45";
+
+  Option option();
+  fluid::Solver chosen() const { return name == "newton" ? fluid::Solver::newton : fluid::Solver::rk45; }
+};
+
 Option rate_option(double& rate);
 Option fluid_model_option(std::string& path);
 
@@ -48,7 +62,7 @@ nlohmann::ordered_json by_queue(const fluid::Network& network, std::span<const d
 // Such as p95.
 std::string percentile_name(double level);
 
-// Warns of each, and returns them.
+// Warns of the first few, and returns them all.
 std::vector<std::string> warn_of_extrapolation(const fluid::Model& model, const fluid::Setting& setting);
 
 }  // namespace tailgrad

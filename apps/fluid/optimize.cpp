@@ -17,6 +17,7 @@ constexpr double kWidestDefaultMargin = 0.15;
 struct OptimizeFlags {
   std::string model, format, report;
   GoalFlags goal;
+  SolverFlag solver;
   double margin = 0;
   bool has_margin = false;
 };
@@ -41,6 +42,7 @@ std::vector<std::string> describe(const Optimum& optimum, const Goal& goal) {
 void run(const OptimizeFlags& flags, const CommonFlags& common) {
   require_fresh_output(flags.report, {&flags.model, 1});
   const auto model = load(flags.model, fluid_device(common));
+  model->solver = flags.solver.chosen();
   const Network& network = model->network();
   Goal goal = flags.goal.goal_for(network);
   goal.margin = flags.has_margin ? flags.margin : std::min(model->p95_error, kWidestDefaultMargin);
@@ -99,6 +101,7 @@ Command fluid_optimize_command(const CommonFlags& common) {
                                   .target = &flags->format,
                                   .help = "Print the weights for a load balancer",
                                   .choices = {"haproxy", "nginx", "istio"}},
+                                 flags->solver.option(),
                                  {"--report", &flags->report, "Also write an HTML page"}});
   return {"fluid optimize", "Find the cheapest weights that keep a latency limit, or the fastest", options,
           [flags, &common] { run(*flags, common); }, true};

@@ -13,6 +13,7 @@ struct PredictFlags {
   std::string model;
   std::vector<std::string> weights;
   double rate = 0;
+  SolverFlag solver;
 };
 
 // A group that is not mentioned keeps the base's weights.
@@ -36,6 +37,7 @@ Setting setting_of(const PredictFlags& flags, const Network& network) {
 
 void run(const PredictFlags& flags, const CommonFlags& common) {
   const auto model = load(flags.model, fluid_device(common));
+  model->solver = flags.solver.chosen();
   const Network& network = model->network();
   const Setting setting = setting_of(flags, network);
   const Prediction predicted = model->predict(setting);
@@ -79,7 +81,8 @@ Command fluid_predict_command(const CommonFlags& common) {
             .target = &flags->weights,
             .help = "NAME=W,...: in any unit (default: the base recording's)",
             .one_value = true},
-           rate_option(flags->rate)},
+           rate_option(flags->rate),
+           flags->solver.option()},
           [flags, &common] { run(*flags, common); },
           true};
 }

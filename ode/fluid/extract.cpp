@@ -125,22 +125,13 @@ class Extractor {
       measured.classes[stay.job_class] += population_of({&stay, 1}, seconds);
     for (const auto& stays : stays_[number]) measured.queues.push_back(population_of(stays, seconds));
 
-    std::vector<std::pair<double, double>> latencies;
     for (const auto& [root, weight] : recording.requests) {
-      latencies.emplace_back(root.own.seconds(), weight / seconds);
       measured.setting.rate += weight / seconds;
       measured.in_system += weight / seconds * root.own.seconds();
     }
-    std::ranges::sort(latencies);
-    require(latencies[latencies.size() / 2].first > 0, "{}: most requests take no time on its clock",
-            recording.path);
-    double below = 0;
-    for (const auto& [latency, rate] : latencies) {
-      for (size_t i = 0; i < kLevels.size(); ++i) {
-        if (below < kLevels[i] * measured.setting.rate) measured.percentiles[i] = latency;
-      }
-      below += rate;
-    }
+    for (size_t i = 0; i < kLevels.size(); ++i)
+      measured.percentiles[i] = percentile_of(recording.requests, kLevels[i]);
+    require(measured.percentiles[0] > 0, "{}: most requests take no time on its clock", recording.path);
     return measured;
   }
 

@@ -54,7 +54,9 @@ class Fitter {
 
  private:
   std::unique_ptr<Model> new_model() const {
-    return std::make_unique<Model>(extraction_.network, variant_, settings_.seed, settings_.device);
+    auto model = std::make_unique<Model>(extraction_.network, variant_, settings_.seed, settings_.device);
+    model->solver = settings_.solver;
+    return model;
   }
   Observations observations() const { return {extraction_.measurements, settings_.device}; }
 

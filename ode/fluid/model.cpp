@@ -27,7 +27,7 @@ SteadyState Model::steady_state(const Setting& setting, const Settings& on_tape)
   };
   if (!(utilisations[busiest] < 1)) throw overload("gets more work than its processors can do");
   try {
-    SteadyState state = ude.steady_state(on_tape, kForAnswers);
+    SteadyState state = ude.steady_state(on_tape, kForAnswers, solver);
     if (state.settled || ude.variant() == Variant::nn) return state;
   } catch (const SolveError&) {
     throw overload("is the busiest queue, and the model's state grows without bound");

@@ -41,6 +41,7 @@ struct Model {
   Parameters parameters;
   Ude ude;
   PercentileCorrection correction;
+  Solver solver = Solver::rk45;  // Not in the file.
   std::vector<Setting> seen;
   double p95_error = 0;  // Relative, on recordings that were left out. Zero if none could be.
 };

@@ -19,23 +19,6 @@ constexpr double kHighestUtilisation = 0.97;  // Closer to capacity, solves are 
 
 using Shares = std::vector<double>;
 
-// The nearest shares that are not negative and sum to 1 in each group.
-Shares projected(std::span<const Group> groups, Shares shares) {
-  for (const Group& group : groups) {
-    const std::span own = std::span(shares).subspan(group.first, group.size);
-    Shares sorted(own.begin(), own.end());
-    std::ranges::sort(sorted, std::greater{});
-    double excess = -1;
-    double cut = 0;
-    for (int32_t kept = 1; kept <= group.size; ++kept) {
-      excess += sorted[kept - 1];
-      if (sorted[kept - 1] > excess / kept) cut = excess / kept;
-    }
-    for (double& share : own) share = std::max(share - cut, 0.0);
-  }
-  return shares;
-}
-
 Shares plus(Shares from, double times, const Shares& direction) {
   for (size_t i = 0; i < from.size(); ++i) from[i] += times * direction[i];
   return from;
@@ -51,6 +34,15 @@ double longest(const Shares& move) {
 constexpr auto kByPercentile = [](const Tensor& /*cost*/, const Tensor& percentile) {
   return log(percentile);
 };
+
+// The cost and the percentile.
+std::pair<Tensor, Tensor> evaluate(const Model& model, const Goal& goal, const Setting& setting,
+                                   const Settings& on_tape) {
+  const Tensor x = model.steady_state(setting, on_tape).x;
+  const Tensor queues = relu(model.ude.space().queue_populations(x));
+  return {sum(goal.costs.empty() ? queues * 0.0 : queues * row_of(goal.costs, x.device())),
+          sum(model.percentile(on_tape, x, goal.level))};
+}
 
 struct Probe {
   Outcome outcome;
@@ -72,14 +64,10 @@ class Search {
     const Shares even = evenly_loaded();
     model_.predict({goal_.rate, even});  // If these overload a queue, all do.
     highest_utilisation_ = std::max(kHighestUtilisation, (1 + peak_utilisation(even)) / 2);
-    const Shares& base = model_.network().base.shares;
+    const Shares base = projected(groups_, model_.network().base.shares, goal_.floor);
     const Outcome fastest = descend(probe(base, kByPercentile) ? base : even, kByPercentile);
     if (goal_.costs.empty() || fastest.percentile > target_) return rounded(fastest, fastest);
     return rounded(cheapest(path_.front().percentile <= target_ ? path_.front() : fastest), fastest);
-  }
-
-  std::optional<Outcome> outcome_of(const Shares& shares) {
-    return probe(shares, kByPercentile).transform([](const Probe& there) { return there.outcome; });
   }
 
  private:
@@ -97,7 +85,7 @@ class Search {
         shares[i] /= std::pow(std::clamp(utilisations[replicas[i]], 1e-9, 1e9), 0.3);
       shares = normalised(groups_, std::move(shares));
     }
-    return shares;
+    return projected(groups_, shares, goal_.floor);
   }
 
   // Nothing where a queue is overloaded, or nearly.
@@ -107,10 +95,7 @@ class Search {
     Settings settings = model_.on_tape(setting);
     settings.shares = settings.shares.as_parameter();
     Tape tape;
-    const Tensor x = model_.steady_state(setting, settings).x;
-    const Tensor percentile = sum(model_.percentile(settings, x, goal_.level));
-    const Tensor queues = relu(model_.ude.space().queue_populations(x));
-    const Tensor cost = sum(goal_.costs.empty() ? queues * 0.0 : queues * row_of(goal_.costs, x.device()));
+    const auto [cost, percentile] = evaluate(model_, goal_, setting, settings);
     const Tensor value = objective(cost, percentile);
     tape.backward(value);
     return Probe{
@@ -126,7 +111,7 @@ class Search {
     double length = 1;
     for (int step = 0; step < kMostDescentSteps; ++step) {
       const Shares& shares = here.outcome.shares;
-      Shares move = plus(projected(groups_, plus(shares, -length, here.gradient)), -1, shares);
+      Shares move = plus(projected(groups_, plus(shares, -length, here.gradient), goal_.floor), -1, shares);
       std::optional<Probe> there;
       for (double part = std::min(1.0, kLongestMove / longest(move)); !there; part /= 3) {
         if (part * longest(move) < kShortestMove) return here.outcome;
@@ -162,9 +147,12 @@ class Search {
   }
 
   std::optional<Optimum> with_weights(std::vector<int> weights) {
-    const auto there = probe(normalised(groups_, {weights.begin(), weights.end()}), kByPercentile);
+    const Shares shares = normalised(groups_, {weights.begin(), weights.end()});
+    if (std::ranges::min(shares) < goal_.floor - 1e-9 || peak_utilisation(shares) > highest_utilisation_)
+      return std::nullopt;
+    const auto there = outcome_of(model_, goal_, shares);
     if (!there) return std::nullopt;
-    return Optimum{std::move(weights), there->outcome, there->outcome.percentile <= goal_.limit, path_};
+    return Optimum{std::move(weights), *there, there->percentile <= goal_.limit, path_};
   }
 
   // Rounding may break the limit. Then the weights retreat towards the fastest ones until they keep it.
@@ -173,7 +161,8 @@ class Search {
     std::optional<Optimum> found;
     // NOLINTNEXTLINE(bugprone-float-loop-counter): the steps grow geometrically.
     for (double part = 0; part < 1.3; part = std::max(1.3 * part, 0.005)) {
-      std::vector<int> weights = whole_weights(groups_, plus(best.shares, std::min(part, 1.0), retreat));
+      std::vector<int> weights =
+          whole_weights(groups_, plus(best.shares, std::min(part, 1.0), retreat), goal_.floor);
       if (found && found->weights == weights) continue;
       if (auto there = with_weights(std::move(weights))) found = std::move(there);
       if (found && found->outcome.percentile <= target_) break;
@@ -220,8 +209,33 @@ class Search {
 
 }  // namespace
 
+Shares projected(std::span<const Group> groups, Shares shares, double floor) {
+  for (const Group& group : groups) {
+    const std::span own = std::span(shares).subspan(group.first, group.size);
+    for (double& share : own) share -= floor;
+    Shares sorted(own.begin(), own.end());
+    std::ranges::sort(sorted, std::greater{});
+    double excess = group.size * floor - 1;
+    double cut = 0;
+    for (int32_t kept = 1; kept <= group.size; ++kept) {
+      excess += sorted[kept - 1];
+      if (sorted[kept - 1] >= excess / kept) cut = excess / kept;
+    }
+    for (double& share : own) share = std::max(share - cut, 0.0) + floor;
+  }
+  return shares;
+}
+
+std::optional<Outcome> outcome_of(const Model& model, const Goal& goal, const Shares& shares) try {
+  const Setting setting{goal.rate, shares};
+  const auto [cost, percentile] = evaluate(model, goal, setting, model.on_tape(setting));
+  return Outcome{shares, cost.item(), percentile.item()};
+} catch (const Overload&) {
+  return std::nullopt;
+}
+
 // By largest remainders.
-std::vector<int> whole_weights(std::span<const Group> groups, std::span<const double> shares) {
+std::vector<int> whole_weights(std::span<const Group> groups, std::span<const double> shares, double floor) {
   constexpr int kLargestSmallGroup = 10;
   std::vector<int> weights(shares.size());
   for (const Group& group : groups) {
@@ -239,12 +253,13 @@ std::vector<int> whole_weights(std::span<const Group> groups, std::span<const do
       *largest = -1;
       ++weights[group.first + (largest - remainders.begin())];
     }
+    const std::span whole = std::span(weights).subspan(group.first, group.size);
+    const int least = std::min(static_cast<int>(std::ceil(floor * total - 1e-9)), total / group.size);
+    for (int& weight : whole) {
+      for (; weight < least; ++weight) --*std::ranges::max_element(whole);
+    }
   }
   return weights;
-}
-
-std::optional<Outcome> outcome_of(const Model& model, const Goal& goal, const std::vector<double>& shares) {
-  return Search(model, goal).outcome_of(shares);
 }
 
 Optimum optimize(const Model& model, const Goal& goal) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "ode/fluid/model.h"
 
 namespace tailgrad::fluid {
@@ -10,6 +12,7 @@ struct Goal {
   double level = 0.95;
   double limit = HUGE_VAL;  // In seconds.
   double margin = 0;        // Keep this share of the limit free, if possible, for the model's error.
+  double floor = 0;         // The least share of each replica.
 };
 
 // What the model says of some shares.
@@ -30,10 +33,14 @@ struct Optimum {
 // no weights can carry the rate.
 Optimum optimize(const Model& model, const Goal& goal);
 
-// Nothing where a queue is overloaded, or nearly.
+// Nothing if the shares overload a queue.
 std::optional<Outcome> outcome_of(const Model& model, const Goal& goal, const std::vector<double>& shares);
 
+// The nearest shares that are at least `floor` and sum to 1 in each group.
+std::vector<double> projected(std::span<const Group> groups, std::vector<double> shares, double floor);
+
 // Whole weights in about these proportions. A group's sum to 100, unless it is too large for that.
-std::vector<int> whole_weights(std::span<const Group> groups, std::span<const double> shares);
+std::vector<int> whole_weights(std::span<const Group> groups, std::span<const double> shares,
+                               double floor = 0);
 
 }  // namespace tailgrad::fluid

@@ -12,8 +12,6 @@
 namespace tailgrad::fluid {
 namespace {
 
-constexpr size_t kFewestRequests = 30;
-constexpr int kDeepestCall = 200;
 // Steady traffic has no such gap, so nothing was recorded then.
 constexpr double kShortestPauseS = 5;
 constexpr double kGapsInAPause = 25;
@@ -133,20 +131,6 @@ double weight_of(const Origin& root, const ReadSettings& settings) {
   return root.sample_rate > 0 ? 1 / root.sample_rate : 1;
 }
 
-double seconds_recorded(std::span<const Recording::Request> requests) {
-  const auto between = [](const auto& first, const auto& last) {
-    return Interval{first.root.own.start_us, last.root.own.start_us}.seconds();
-  };
-  const double whole = between(requests.front(), requests.back());
-  const double pause =
-      std::max(kShortestPauseS, kGapsInAPause * whole / static_cast<double>(requests.size()));
-  double seconds = whole;
-  for (size_t i = 1; i < requests.size(); ++i) {
-    if (const double gap = between(requests[i - 1], requests[i]); gap > pause) seconds -= gap;
-  }
-  return seconds;
-}
-
 void fill(Recording& recording, std::span<const SpanTable> tables, const ReadSettings& settings,
           const ReadListener& listener) {
   VisitReader reader(tables, recording);
@@ -176,10 +160,39 @@ void fill(Recording& recording, std::span<const SpanTable> tables, const ReadSet
           "it has {} whole requests, and a recording needs at least {}", recording.requests.size(),
           kFewestRequests);
   recording.seconds = seconds_recorded(recording.requests);
-  require(recording.seconds > 0, "all its requests start at one instant");
 }
 
 }  // namespace
+
+double seconds_recorded(std::span<const Recording::Request> requests) {
+  const auto between = [](const auto& first, const auto& last) {
+    return Interval{first.root.own.start_us, last.root.own.start_us}.seconds();
+  };
+  const double whole = between(requests.front(), requests.back());
+  const double pause =
+      std::max(kShortestPauseS, kGapsInAPause * whole / static_cast<double>(requests.size()));
+  double seconds = whole;
+  for (size_t i = 1; i < requests.size(); ++i) {
+    if (const double gap = between(requests[i - 1], requests[i]); gap > pause) seconds -= gap;
+  }
+  require(seconds > 0, "all its requests start at one instant");
+  return seconds;
+}
+
+double percentile_of(std::span<const Recording::Request> requests, double level) {
+  std::vector<std::pair<double, double>> latencies;
+  double left = 0;
+  for (const auto& [root, weight] : requests) {
+    latencies.emplace_back(root.own.seconds(), weight);
+    left += level * weight;
+  }
+  std::ranges::sort(latencies);
+  for (const auto& [latency, weight] : latencies) {
+    left -= weight;
+    if (left <= 0) return latency;
+  }
+  return latencies.back().first;
+}
 
 std::string family_of(std::string_view service, std::string_view version) {
   if (version.empty()) version = version_in_name(service);

@@ -51,6 +51,13 @@ struct Recording {
   double seconds = 0;             // From the first start to the last, less any long pause.
 };
 
+inline constexpr size_t kFewestRequests = 30;
+inline constexpr int kDeepestCall = 200;
+
+double seconds_recorded(std::span<const Recording::Request> requests);
+// Of their latencies, in seconds.
+double percentile_of(std::span<const Recording::Request> requests, double level);
+
 struct ReadSettings {
   std::string replica_attribute;
   double sample_rate = 0;  // In place of what the traces say.

@@ -141,6 +141,14 @@ StateSpace::StateSpace(const Network& network, Device device) {
   for (size_t i = 2 * host.phases.size(); i < host.entries.sources.size(); ++i) {
     pattern.links.push_back({host.entries.sources[i], host.entries.targets[i]});
   }
+  std::vector<FlowSolver::Term> terms;
+  for (int32_t i = size; i < std::ssize(host.entries.factors); ++i) {
+    if (host.entries.factors[i] != 0) terms.push_back({host.entries.targets[i], host.entries.sources[i], i});
+  }
+  downstream = {size, terms};
+  for (FlowSolver::Term& term : terms) std::swap(term.row, term.column);
+  upstream = {size, std::move(terms)};
+
   std::vector<double> inverses, exponents, is_shared;
   for (int32_t number = 0; number < std::ssize(network.queues); ++number) {
     const Queue& queue = network.queues[number];

@@ -2,6 +2,7 @@
 
 #include "ode/fluid/columns.h"
 #include "ode/fluid/field_kernel.h"
+#include "ode/fluid/flow_solver.h"
 #include "ode/fluid/network.h"
 
 namespace tailgrad::fluid {
@@ -46,6 +47,7 @@ struct StateSpace {
   Tensor awaited;            // [1, phases], 1 or 0
   Tensor followed;           // [1, entries]: 0 where a route forks
   FieldPattern pattern;
+  FlowSolver downstream, upstream;  // For W^T and for W.
 
  private:
   Tensor branch_probabilities(const Settings& settings) const;

@@ -50,7 +50,7 @@ Curves train_dynamics(const Model& model, const Observations& data, const Regime
   for (int step = 0;; ++step, tape.clear()) {
     Tensor x;
     try {
-      x = model.ude.steady_state(data.settings, kForTraining).x;
+      x = model.ude.steady_state(data.settings, kForTraining, model.solver).x;
     } catch (const SolveError&) {
       if (step == 0) throw;
       parameters.assign(last_good);
@@ -73,7 +73,7 @@ Curves train_dynamics(const Model& model, const Observations& data, const Regime
 }
 
 PercentileErrors::PercentileErrors(const Model& model, const Observations& data) {
-  const Tensor x = model.ude.steady_state(data.settings, kForTraining).x;
+  const Tensor x = model.ude.steady_state(data.settings, kForTraining, model.solver).x;
   in_system = sum_rows(x * model.ude.space().awaited);
   inputs = model.correction.inputs_of(x);
   log_ratios = log(data.percentiles / fluid_percentiles(model.ude, data.settings, x, kLevels));

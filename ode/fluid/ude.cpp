@@ -1,5 +1,7 @@
 #include "ode/fluid/ude.h"
 
+#include "ode/fluid/newton.h"
+
 namespace tailgrad::fluid {
 namespace {
 
@@ -141,8 +143,12 @@ Tensor Ude::paces(const Settings& settings) const {
 
 // Dividing each phase's equation by its own rate keeps the steady state. It takes away the stiffness, and
 // with it most of the steps.
-SteadyState Ude::steady_state(const Settings& settings, const Patience& patience) const {
+SteadyState Ude::steady_state(const Settings& settings, const Patience& patience, Solver solver) const {
   Field paced = field(settings);
+  if (solver == Solver::newton) {
+    require(variant_ != Variant::nn, "the variant nn has no steady state for Newton's method to find");
+    if (const auto x = newton_steady_state(space_, paced)) return {*x, true};
+  }
   const Shape shape = paced.rates.inflow.shape();
   if (variant_ == Variant::nn)
     return state_after(dynamics_of(space_, paced), shape, space_.device(),

@@ -6,6 +6,8 @@
 
 namespace tailgrad::fluid {
 
+enum class Solver : uint8_t { rk45, newton };
+
 // The fluid model with a network for the dynamics that it misses (Eq. 6). It must outlive the tapes that use
 // it.
 class Ude {
@@ -23,8 +25,10 @@ class Ude {
 
   // The right-hand side, in seconds.
   Field field(const Settings& settings) const;
-  // x*. The variant nn has no fluid model to settle it, and is read after a fixed time.
-  SteadyState steady_state(const Settings& settings, const Patience& patience) const;
+  // x*. The variant nn has no fluid model to settle it, and is read after a fixed time. Where Newton's
+  // method finds no root, RK45 is tried.
+  SteadyState steady_state(const Settings& settings, const Patience& patience,
+                           Solver solver = Solver::rk45) const;
 
   // Eq. 2's rates, at the learned speeds.
   Rates rates(const Settings& settings) const;

@@ -11,3 +11,10 @@ foreach(suite Mock RealServers)
   set_tests_properties(apps.Fetch.${suite} PROPERTIES
     ENVIRONMENT TAILGRAD_PROGRAM=$<TARGET_FILE:tailgrad> SKIP_REGULAR_EXPRESSION "OK \\(skipped" TIMEOUT 60)
 endforeach()
+
+# These mostly sleep.
+foreach(suite Guards SlowConvergence SlowServer SlowOutages)
+  add_test(NAME apps.Control.${suite} COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/control_test.py ${suite})
+  set_tests_properties(apps.Control.${suite} PROPERTIES
+    ENVIRONMENT TAILGRAD_PROGRAM=$<TARGET_FILE:tailgrad> SKIP_REGULAR_EXPRESSION "OK \\(skipped" TIMEOUT 120)
+endforeach()

@@ -101,7 +101,7 @@ TEST(FluidCommands, FitPredictAndOptimizeOneRecording) {
   ASSERT_EQ(fitted.status, 0) << fitted.err;
   EXPECT_THAT(fitted.err, HasSubstr("with one recording this is the plain fluid model"));
   EXPECT_THAT(read_file(folder / "fit.html"),
-              AllOf(HasSubstr("share of back-v2"), testing::Not(HasSubstr("<b>"))));
+              AllOf(HasSubstr("share of back-v1"), testing::Not(HasSubstr("<b>"))));
 
   const json even = answer_to({"predict", model, "--weights", "back-v1=50, back-v2=50"});
   EXPECT_NEAR(even["in_system"].get<double>(), 10.05 * 0.063, 0.005);

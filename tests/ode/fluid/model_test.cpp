@@ -250,6 +250,8 @@ TEST(Optimize, WritesWholeWeightsForEachBalancer) {
               HasSubstr("server pool-v2 weight=30;\n    server pool-v3 down;\n}"));
   EXPECT_THAT(balancer_config(network, weights, "istio"),
               HasSubstr("host: \"pool\"\n        subset: \"v2\"\n      weight: 30\n"));
+  network.queues[0].name = "pool.v1";
+  EXPECT_THAT(balancer_config(network, weights, "haproxy"), testing::StartsWith("set weight pool/v1 70\n"));
   network.queues[0].name = "a; shutdown frontend";
   EXPECT_THAT([&] { balancer_config(network, weights, "haproxy"); },
               ThrowsMessage<Error>(HasSubstr("cannot stand")));
