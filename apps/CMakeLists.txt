@@ -4,8 +4,8 @@ find_package(nlohmann_json REQUIRED)
 add_subdirectory(report)
 
 set(main_sources
-  command_line.cpp inputs.cpp main.cpp printing.cpp progress.cpp
-  evaluate.cpp latency.cpp predict.cpp resume.cpp train.cpp
+  amounts.cpp command_line.cpp inputs.cpp main.cpp printing.cpp progress.cpp
+  evaluate.cpp latency.cpp latency_report.cpp predict.cpp prometheus.cpp resume.cpp train.cpp
   fetch.cpp inspect.cpp simulate.cpp)
 set(fluid_sources
   fluid/control.cpp fluid/experiment.cpp fluid/fit.cpp fluid/flags.cpp fluid/optimize.cpp

@@ -5,6 +5,7 @@
 
 #include "apps/commands.h"
 #include "apps/latency.h"
+#include "apps/latency_report.h"
 #include "apps/printing.h"
 #include "base/files.h"
 #include "graph/times.h"
@@ -16,6 +17,7 @@ struct EvaluateFlags {
   std::string model;
   InputFlags inputs;
   std::string predictions;
+  std::string report;
   std::string horizon = "0s";
 };
 
@@ -39,7 +41,8 @@ void warn_of_inputs(const pert::Schema& schema, const Traces& traces, const Metr
 
 void run_evaluate(const EvaluateFlags& flags, const CommonFlags& common) {
   const int64_t horizon_us = horizon_of(flags.horizon);
-  require_safe_output(flags.predictions, flags.inputs, flags.model);
+  require_safe_output(flags.predictions, flags.inputs, {flags.model, flags.report});
+  require_safe_output(flags.report, flags.inputs, {flags.model});
   pert::Model model = pert::load(flags.model);
   const Traces traces = flags.inputs.load_traces();
   const Metrics metrics = load_metrics_for(model, flags.inputs, traces);
@@ -52,10 +55,11 @@ void run_evaluate(const EvaluateFlags& flags, const CommonFlags& common) {
                      with_commas(evaluation.stale_requests), flags.horizon));
   }
   if (!flags.predictions.empty()) write_file(flags.predictions, predictions_csv(evaluation, traces));
+  if (!flags.report.empty()) write_file(flags.report, latency_report(model, traces, metrics, evaluation));
   if (common.json) return print_json(as_json(evaluation));
   fmt::print("Pinball loss on {}{} (lower is better):\n\n", counted(evaluation.range.size(), "request"),
              horizon_us > 0 ? fmt::format(", predicted {} ahead", flags.horizon) : "");
-  print_scores(evaluation);
+  print_table(scores_table(evaluation), 1);
 }
 
 }  // namespace
@@ -69,6 +73,7 @@ Command evaluate_command(const CommonFlags& common) {
                       flags->inputs.metrics_option(),
                       flags->inputs.columns_option(),
                       predictions_option(flags->predictions),
+                      report_option(flags->report),
                       {"--horizon", &flags->horizon,
                        "Hide this long before each request, such as 1h, from the model and the baselines"}},
           .run = [flags, &common] { run_evaluate(*flags, common); },

@@ -50,18 +50,21 @@ Option predictions_option(std::string& path) {
   return {"--predictions", &path, "Write a CSV file with a row for each scored request"};
 }
 
+Option report_option(std::string& path) { return {"--report", &path, "Also write an HTML page"}; }
+
 TensorOptions take_device(const CommonFlags& common) {
   const auto [device, description] = choose_device(common.device);
   fmt::print(stderr, "Device: {}\n", description);
   return {.device = device};
 }
 
-void require_safe_output(const std::string& output, const InputFlags& inputs, const std::string& other) {
+void require_safe_output(const std::string& output, const InputFlags& inputs,
+                         std::initializer_list<std::string> others) {
   if (output.empty()) return;
   const auto is_output = [&](const std::string& path) { return same_file(output, path); };
   require_writable(output);
   require(std::ranges::none_of(inputs.traces, is_output) && std::ranges::none_of(inputs.metrics, is_output) &&
-              !is_output(other),
+              std::ranges::none_of(others, is_output),
           "{}: is named twice, and would be overwritten", output);
 }
 
@@ -98,7 +101,7 @@ Json as_json(const pert::Evaluation& evaluation) {
            {{"constant", scores_json(evaluation.constant)}, {"rolling", scores_json(evaluation.rolling)}}}};
 }
 
-void print_scores(const pert::Evaluation& evaluation) {
+std::vector<std::vector<std::string>> scores_table(const pert::Evaluation& evaluation) {
   std::vector<std::vector<std::string>> rows = {{""}, {"PERT-GNN"}, {"constant"}, {"rolling"}};
   for (size_t column = 0; column < evaluation.model.size(); ++column) {
     const double level = evaluation.model[column].level;
@@ -112,7 +115,17 @@ void print_scores(const pert::Evaluation& evaluation) {
       if (level == 0.5) row->push_back(fmt::format("{:.1f}%", 100 * score.mape));
     }
   }
-  print_table(rows, 1);
+  return rows;
+}
+
+std::vector<std::vector<std::string>> drivers_table(std::span<const pert::Driver> drivers, double level) {
+  std::vector<std::vector<std::string>> rows = {
+      {"driver", "metric", "now", "a rise of", "moves " + pert::quantile_name(level) + " by ms"}};
+  for (const auto& [service, metric, value, step, ms] : drivers) {
+    rows.push_back({service, metric, fmt::format("{:.4g}", value), fmt::format("{:.3g}", step),
+                    fmt::format("{:+.2f}", ms)});
+  }
+  return rows;
 }
 
 void print_outlook(const pert::Outlook& outlook, const std::vector<double>& levels) {

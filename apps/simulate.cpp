@@ -3,11 +3,11 @@
 #include <memory>
 #include <nlohmann/json.hpp>
 
+#include "apps/amounts.h"
 #include "apps/commands.h"
 #include "apps/printing.h"
 #include "apps/progress.h"
 #include "base/error.h"
-#include "graph/readers/numbers.h"
 #include "graph/simulator/recording.h"
 #include "graph/simulator/scenario_file.h"
 #include "graph/times.h"
@@ -38,12 +38,8 @@ Scenario chosen_scenario(const SimulateFlags& flags) {
   Scenario scenario = load_scenario(flags.scenario);
   if (flags.traces > 0) scenario.default_traces = flags.traces;
   if (!flags.duration.empty()) scenario.duration_s = seconds_to_simulate(flags.duration);
-  for (const std::string_view scale : flags.scales) {
-    const size_t equals = scale.rfind('=');
-    const double factor = equals == scale.npos ? 0 : parse_number(scale.substr(equals + 1), '.').value_or(0);
-    if (!(factor > 0))
-      throw UsageError(fmt::format("--scale: '{}' is not SERVICE=FACTOR, with a factor above 0", scale));
-    scenario = with_capacity(std::move(scenario), scale.substr(0, equals), factor);
+  for (const auto& [service, factor] : parse_amounts(flags.scales, "--scale")) {
+    scenario = with_capacity(std::move(scenario), service, factor);
   }
   return scenario;
 }

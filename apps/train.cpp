@@ -8,6 +8,7 @@
 
 #include "apps/commands.h"
 #include "apps/latency.h"
+#include "apps/latency_report.h"
 #include "apps/printing.h"
 #include "apps/progress.h"
 #include "apps/resume.h"
@@ -23,6 +24,7 @@ struct TrainFlags {
   InputFlags inputs;
   std::string output;
   std::string predictions;
+  std::string report;
   std::string preset = "default";
   std::string encoder;
   // Both presets start with the same values of the next five.
@@ -54,8 +56,12 @@ void leave_out(std::string_view parts, pert::Settings& settings) {
 
 pert::Settings settings_of(const TrainFlags& flags, uint64_t seed) {
   pert::Settings settings = flags.preset == "paper" ? pert::paper_settings() : pert::Settings();
-  if (!flags.encoder.empty())
-    settings.encoder = flags.encoder == "sat" ? pert::Encoder::kSat : pert::Encoder::kEdge;
+  using enum pert::Encoder;
+  if (!flags.encoder.empty()) {
+    settings.encoder = flags.encoder == "dag" ? kDag : flags.encoder == "sat" ? kSat : kEdge;
+  } else if (flags.alpha > 0 && settings.encoder == kDag) {
+    settings.encoder = kEdge;
+  }
   settings.alpha = flags.alpha;
   settings.quantiles = flags.quantiles;
   std::ranges::sort(settings.quantiles);
@@ -118,7 +124,7 @@ void print_training(const pert::Training& training, const Traces& traces, const 
              counted(split.training.size(), "request"), counted(std::ssize(training.epochs), "epoch"),
              seconds_per_epoch(training), training.best_epoch, with_commas(split.validation.size()));
   fmt::print("Pinball loss on the last {} (lower is better):\n\n", with_commas(split.test.size()));
-  print_scores(training.test);
+  print_table(scores_table(training.test), 1);
   fmt::print("\nSaved {}{}. It predicts, at {}:\n\n", printable(path),
              training.refit_epochs > 0
                  ? fmt::format(" after {} more on all the data", counted(training.refit_epochs, "epoch"))
@@ -130,8 +136,9 @@ void print_training(const pert::Training& training, const Traces& traces, const 
 void run_train(const TrainFlags& flags, const CommonFlags& common) {
   const pert::Settings settings = settings_of(flags, common.seed);
   if (flags.output.empty()) throw UsageError("--output needs a file's name");
-  require_safe_output(flags.output, flags.inputs, flags.predictions);
-  require_safe_output(flags.predictions, flags.inputs, flags.output);
+  require_safe_output(flags.output, flags.inputs, {flags.predictions, flags.report});
+  require_safe_output(flags.predictions, flags.inputs, {flags.report});
+  require_safe_output(flags.report, flags.inputs, {});
   const Traces traces = flags.inputs.load_traces();
   try {
     pert::Split(std::ssize(traces.requests));
@@ -152,6 +159,9 @@ void run_train(const TrainFlags& flags, const CommonFlags& common) {
   warn_of_apis(training.test);
   // The model goes last, so that a run which fails leaves the old one.
   if (!flags.predictions.empty()) write_file(flags.predictions, predictions_csv(training.test, traces));
+  if (!flags.report.empty()) {
+    write_file(flags.report, latency_report(training.model, traces, metrics, training.test, training.epochs));
+  }
   save(flags.output, training.model);
   resumable.discard();
   if (common.json) return print_json(training_json(training, options.device));
@@ -170,6 +180,7 @@ Command train_command(const CommonFlags& common) {
                   flags->inputs.columns_option(),
                   {"-o,--output", &flags->output, "The model file to write", true},
                   predictions_option(flags->predictions),
+                  report_option(flags->report),
                   {"--epochs", &flags->epochs, "The most epochs; it stops when validation no longer improves",
                    false, 1, 1e6},
                   {.names = "--preset",
@@ -178,8 +189,8 @@ Command train_command(const CommonFlags& common) {
                    .choices = {"default", "paper"}},
                   {.names = "--encoder",
                    .target = &flags->encoder,
-                   .help = "Edge attention (the default) or the structure-aware transformer (the paper's)",
-                   .choices = {"edge", "sat"}},
+                   .help = "The longest path (the default), edge attention, or the paper's transformer",
+                   .choices = {"dag", "edge", "sat"}},
                   {"--alpha", &flags->alpha, "The weight of span graphs against PERT graphs (default: 0)",
                    false, 0, 1},
                   {"--quantiles", &flags->quantiles, "The quantiles to predict, each between 0 and 1", false,

@@ -66,6 +66,7 @@ struct ExaminedTrace {
   int64_t latency_us;
   uint64_t root_operation;
   VariantFinder::Hashes hashes;
+  VariantFinder::Drawn drawn;
   int64_t spans;
   std::array<int64_t, SpanTree::kRepairCount> repairs;
 };
@@ -87,6 +88,7 @@ std::vector<ExaminedTrace> examine_all(const JoinedTables& tables) {
                          root.duration_us,
                          root.operation,
                          finder.examine(tree),
+                         finder.draw_span(tree),
                          std::ssize(tree.top_down()),
                          tree.repairs()};
     }
@@ -116,7 +118,8 @@ void build_variants(const JoinedTables& tables, const std::vector<Example>& exam
 }
 
 // So far operations have the numbers that reading happened to give them.
-void name_in_order_of_appearance(const JoinedTables& tables, Catalog& catalog) {
+void name_in_order_of_appearance(const JoinedTables& tables, Traces& traces) {
+  Catalog& catalog = traces.catalog;
   std::vector<int32_t> final_numbers(tables.operations.size(), -1);
   Numbering services;
   const auto renumber = [&](int32_t& operation) {
@@ -136,6 +139,7 @@ void name_in_order_of_appearance(const JoinedTables& tables, Catalog& catalog) {
     }
   }
   for (int32_t& api : catalog.apis) renumber(api);
+  for (Request& request : traces.requests) renumber(request.drawn_operation);
 }
 
 }  // namespace
@@ -193,12 +197,14 @@ Traces assemble_traces(std::span<const SpanTable> span_tables) {
     if (api.is_new) catalog.apis.push_back(tables.operations.find(trace->root_operation));
     if (pert.is_new) examples.push_back({trace->trace, span.is_new ? span.number : -1});
     traces.requests.push_back({tables.trace_id(trace->trace), start_us, trace->latency_us, api.number,
-                               span.number, pert.number, tables.weight(trace->trace)});
+                               span.number, pert.number, tables.weight(trace->trace),
+                               tables.operations.find(trace->drawn.operation),
+                               static_cast<float>(trace->drawn.own_us) / 1000});
   }
   catalog.span_variants.resize(span_variants.size());
   catalog.pert_variants.resize(pert_variants.size());
   build_variants(tables, examples, catalog);
-  name_in_order_of_appearance(tables, catalog);
+  name_in_order_of_appearance(tables, traces);
   return traces;
 }
 

@@ -19,6 +19,9 @@ struct Request {
   int32_t span_variant = 0;
   int32_t pert_variant = 0;
   float weight = 1;  // How many requests it stands for: one over the probability that it was sampled.
+  // One of its spans, drawn evenly, and the time in which that waited for no call.
+  int32_t drawn_operation = 0;
+  float drawn_own_ms = 0;
 
   int64_t end_us() const { return start_us + latency_us; }
   double latency_ms() const { return static_cast<double>(latency_us) / 1000; }

@@ -53,7 +53,13 @@ void VariantFinder::order_events(const SpanTree& tree, int32_t parent) {
   if (!std::ranges::is_sorted(events_, earlier)) std::ranges::sort(events_, earlier);
 
   int32_t place = 0;
+  int32_t awaited = 0;
+  int64_t last_us = 0;
   for (const Event& event : events_) {
+    if (awaited > 0) subtrees_[parent].waited_us += event.time_us - last_us;
+    last_us = event.time_us;
+    if (!tree.span(event.call).detached)
+      awaited += int{event.rank == Rank::kStart} - int{event.rank == Rank::kEnd};
     if (event.rank != Rank::kEnd) subtrees_[event.call].sent = place++;
     if (event.rank != Rank::kStart) subtrees_[event.call].returned = place++;
   }
@@ -67,6 +73,7 @@ VariantFinder::Hashes VariantFinder::examine(const SpanTree& tree) {
     const uint64_t own = span.operation + (span.detached && index != root ? 1 : 0);
     // Sums ignore the order of the children. For the PERT graph each term carries its call's places.
     Hashes sums = {own, own};
+    subtrees_[index].waited_us = 0;
     if (!tree.children(index).empty()) order_events(tree, index);
     for (const int32_t child : tree.children(index)) {
       const Subtree& call = subtrees_[child];
@@ -77,6 +84,17 @@ VariantFinder::Hashes VariantFinder::examine(const SpanTree& tree) {
     subtrees_[index].hashes = {scramble(sums.span), scramble(sums.pert)};
   }
   return subtrees_[root].hashes;
+}
+
+VariantFinder::Drawn VariantFinder::draw_span(const SpanTree& tree) const {
+  const uint64_t salt = scramble(tree.span(tree.top_down()[0]).start_us);
+  const auto own_us = [&](int32_t index) {
+    return std::max<int64_t>(tree.span(index).duration_us - subtrees_[index].waited_us, 0);
+  };
+  const int32_t drawn = std::ranges::min(tree.top_down(), {}, [&](int32_t index) {
+    return scramble(salt + subtrees_[index].hashes.pert + own_us(index));
+  });
+  return {tree.span(drawn).operation, own_us(drawn)};
 }
 
 CallTree VariantFinder::span_variant(const SpanTree& tree, const Numbering& operations) const {

@@ -20,6 +20,13 @@ class VariantFinder {
 
   Hashes examine(const SpanTree& tree);
 
+  // A span of the tree that was examined last, as if at random, but the same whatever the order of the spans.
+  struct Drawn {
+    uint64_t operation;
+    int64_t own_us;  // Its duration, less the time in which a call that it waits for was under way.
+  };
+  Drawn draw_span(const SpanTree& tree) const;
+
   // The canonical forms of the tree that was examined last. `operations` numbers the spans' operation keys.
   CallTree span_variant(const SpanTree& tree, const Numbering& operations) const;
   CallTree pert_variant(const SpanTree& tree, const Numbering& operations) const;
@@ -29,6 +36,7 @@ class VariantFinder {
     Hashes hashes;
     int32_t sent;
     int32_t returned;
+    int64_t waited_us;
   };
 
   // At one instant, calls end before others start, and calls of no length come between.

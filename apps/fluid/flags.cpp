@@ -1,6 +1,5 @@
 #include "apps/fluid/flags.h"
 
-#include <charconv>
 #include <nlohmann/json.hpp>
 #include <ranges>
 
@@ -8,33 +7,9 @@
 #include "apps/progress.h"
 #include "autograd/choose_device.h"
 #include "base/files.h"
-#include "graph/times.h"
 
 namespace tailgrad {
 namespace {
-
-std::string_view trimmed(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
-  return text.substr(0, text.find_last_not_of(' ') + 1);
-}
-
-std::vector<std::string> split(std::string_view list) {
-  std::vector<std::string> items;
-  while (!list.empty()) {
-    const std::string_view item = list.substr(0, list.find(','));
-    if (!trimmed(item).empty()) items.emplace_back(trimmed(item));
-    list.remove_prefix(std::min(item.size() + 1, list.size()));
-  }
-  return items;
-}
-
-// Negative for anything else.
-double amount_in(std::string_view text) {
-  double value = -1;
-  const bool whole =
-      std::from_chars(text.data(), text.data() + text.size(), value).ptr == text.data() + text.size();
-  return whole && value <= 1e12 ? value : -1;
-}
 
 bool is_same_file(const std::string& a, const std::string& b) {
   std::error_code missing;
@@ -42,25 +17,6 @@ bool is_same_file(const std::string& a, const std::string& b) {
 }
 
 }  // namespace
-
-std::map<std::string, double> parse_amounts(std::span<const std::string> lists, std::string_view flag,
-                                            bool needs_names) {
-  std::map<std::string, double> amounts;
-  for (const std::string& list : lists) {
-    for (const std::string_view item : split(list)) {
-      const size_t equals = item.rfind('=');
-      const std::string name(equals == std::string_view::npos ? "" : trimmed(item.substr(0, equals)));
-      const double amount = amount_in(trimmed(item.substr(equals + 1)));
-      if (amount < 0 || (needs_names && name.empty())) {
-        throw UsageError(fmt::format(
-            "{}: '{}' is not NAME=NUMBER with a number such as 0.3 that is not negative", flag, item));
-      }
-      if (!amounts.emplace(name, amount).second)
-        throw UsageError(fmt::format("{}: '{}' repeats an earlier name", flag, item));
-    }
-  }
-  return amounts;
-}
 
 std::map<std::string, double> parse_processors(std::span<const std::string> lists) {
   auto processors = parse_amounts(lists, "--processors", false);
@@ -71,15 +27,10 @@ std::map<std::string, double> parse_processors(std::span<const std::string> list
   return processors;
 }
 
-void parse_limit(std::string_view text, fluid::Goal& goal) try {
-  const size_t equals = text.find('=');
-  require(equals != std::string_view::npos && (text[0] == 'p' || text[0] == 'P'), "no percentile");
-  goal.level = amount_in(trimmed(text.substr(1, equals - 1))) / 100;
-  goal.limit = static_cast<double>(parse_duration(trimmed(text.substr(equals + 1)))) / kMicrosPerSecond;
-  require(goal.level >= 0.5 && goal.level <= 0.9991 && goal.limit > 0, "out of range");
-} catch (const Error&) {
-  throw UsageError(
-      fmt::format("--limit: '{}' is not a percentile from p50 to p99.9 and a time, as in p95=550ms", text));
+void parse_limit(std::string_view text, fluid::Goal& goal) {
+  const auto [level, seconds] = parse_limit(text);
+  goal.level = level;
+  goal.limit = seconds;
 }
 
 Option processors_option(std::vector<std::string>& lists) {
@@ -113,7 +64,7 @@ std::vector<Option> RecordingFlags::options() {
 
 fluid::Extraction RecordingFlags::extract() const {
   fluid::ExtractSettings settings{.processors = parse_processors(processors), .phases = phases};
-  for (const std::string& group : replicas) settings.groups.push_back(split(group));
+  for (const std::string& group : replicas) settings.groups.push_back(split_list(group));
   std::vector<std::string> all;
   const auto place_of = [&](const std::string& path) -> size_t {
     return std::ranges::find_if(all, [&](const std::string& other) { return is_same_file(path, other); }) -

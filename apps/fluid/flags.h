@@ -2,16 +2,13 @@
 
 #include <nlohmann/json_fwd.hpp>
 
+#include "apps/amounts.h"
 #include "apps/command_line.h"
 #include "ode/fluid/extract.h"
 #include "ode/fluid/optimize.h"
 
 // What the fluid commands share.
 namespace tailgrad {
-
-// Each of NAME=NUMBER,... A number without a name, where that is allowed, has the name "".
-std::map<std::string, double> parse_amounts(std::span<const std::string> lists, std::string_view flag,
-                                            bool needs_names = true);
 
 std::map<std::string, double> parse_processors(std::span<const std::string> lists);
 // Sets the goal's level and limit.

@@ -8,10 +8,13 @@ from torch import Tensor
 from torch.nn.functional import embedding, layer_norm, scaled_dot_product_attention
 from torch_geometric.utils import scatter, softmax, to_dense_batch
 
+from peers.paths import Paths
+
 Batch = Mapping[str, Tensor]
 
 LSTM = "history.weight"
 DETUNING_UNIT = 0.01
+TRUST_UNIT = 10
 
 
 class PertGnn:
@@ -26,6 +29,8 @@ class PertGnn:
         self.service_of_operation, self.heads, self.quantiles = service_of_operation, heads, quantiles
         self.kinds = [kind for kind in ("span", "pert") if f"{kind}.operation.weight" in weights]
         self.layers = len({name.split(".")[2] for name in weights if ".layers." in name})
+
+        self.paths = Paths(self.weights, service_of_operation) if "paths.by_api" in weights else None
 
         stacked = weights[LSTM].detach()
         width = stacked.shape[1] // 4
@@ -105,6 +110,22 @@ class PertGnn:
             parts = parts + self.encode(kind, graphs, len(parts))
         return parts
 
+    def predictions_and_loss(self, parts: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
+        if self.paths is None:
+            predictions = self.predict(parts, batch)
+            return predictions, self.pinball(predictions, batch["request_targets"]).mean()
+        log_targets, freshness, factor, offset = batch["request_for_paths"].split(1, 1)
+        shifts, quantiles = self.paths(batch)
+        of_paths = quantiles.index_select(0, batch["part_of_request"])
+        predictions = self.predict(parts + self.linear("shift", shifts.detach()), batch)
+        if "trust" in self.weights:
+            share = (TRUST_UNIT * self.weights["trust"]).sigmoid() * freshness
+            predictions = torch.lerp(predictions, of_paths.detach() * factor + offset, share)
+        losses = self.pinball(predictions, batch["request_targets"]) + freshness * self.pinball(
+            of_paths, log_targets
+        )
+        return predictions, losses.mean()
+
     def predict(self, parts: Tensor, batch: Batch) -> Tensor:
         """Eq. 9."""
         history = batch["request_history"]
@@ -121,7 +142,7 @@ class PertGnn:
     def head(self, x: Tensor) -> Tensor:
         return self.linear("head.1", self.linear("head.0", x).relu())
 
-    def loss(self, predictions: Tensor, batch: Batch) -> Tensor:
-        """The mean of Eq. 10."""
-        errors = batch["request_targets"] - predictions
-        return torch.maximum(self.quantiles * errors, (self.quantiles - 1) * errors).mean()
+    def pinball(self, predictions: Tensor, targets: Tensor) -> Tensor:
+        """Eq. 10."""
+        errors = targets - predictions
+        return torch.maximum(self.quantiles * errors, (self.quantiles - 1) * errors)

@@ -30,8 +30,8 @@ def prepare(given: Given, compiles: bool = False) -> Pass:
 
     def backward() -> Tensor:
         adam.zero_grad()
-        predictions = model.predict(encode_parts(batch), batch)
-        model.loss(predictions, batch).backward()
+        predictions, loss = model.predictions_and_loss(encode_parts(batch), batch)
+        loss.backward()
         return predictions.detach()
 
     def run() -> None:

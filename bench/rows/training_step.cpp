@@ -1,6 +1,7 @@
 // One step of `tailgrad train` with its default settings, on simulated traces: putting the batch together
 // from its indices, the forward and backward pass, clipping, Adam and the running mean of the weights. The
-// flags' shapes do not apply. The two rows differ only in how the peers get the batch.
+// flags' shapes do not apply. The other two rows have edge attention, and differ only in how the peers get
+// the batch.
 
 #include <memory>
 
@@ -15,9 +16,9 @@ namespace {
 constexpr int64_t kTraces = 6000;
 constexpr double kSeconds = 1800;
 
-template <bool kByRequest>
+template <pert::Encoder kEncoder, bool kByRequest>
 void prepare(Work& work) {
-  const pert::Settings settings{.seed = work.problem.flags.seed};
+  const pert::Settings settings{.encoder = kEncoder, .seed = work.problem.flags.seed};
   const auto [traces, metrics] = simulated_data(kTraces, kSeconds, settings.seed);
   const auto step =
       std::make_shared<pert::FixedStep>(traces, metrics, settings, TensorOptions{.device = work.device});
@@ -49,8 +50,9 @@ void prepare(Work& work) {
   };
 }
 
-const Row kGrouped("training_step", prepare<false>);
-const Row kByRequest("training_step_by_request", prepare<true>);
+const Row kDefault("training_step", prepare<pert::Encoder::kDag, false>);
+const Row kEdge("training_step_edge", prepare<pert::Encoder::kEdge, false>);
+const Row kByRequest("training_step_by_request", prepare<pert::Encoder::kEdge, true>);
 
 }  // namespace
 }  // namespace tailgrad::bench

@@ -53,15 +53,13 @@ Batch::Graphs graphs_of(const Shard& shard, const Dataset& data, const Topology&
                        .node_keys = batch.node_keys(),
                        .parts = Segments(part_sizes, options.device),
                        .weights = Tensor::from(weights, {std::ssize(weights)}, options)};
-  if (encoder == Encoder::kSat) {
-    graphs.structure.neighbourhoods = batch.edges(topology.neighbourhoods);
-  } else {
-    graphs.edge_kinds = topology.edge_kinds[batch.stored_edges(topology.graphs)];
-  }
+  if (encoder == Encoder::kSat) graphs.structure.neighbourhoods = batch.edges(topology.neighbourhoods);
+  if (encoder == Encoder::kEdge) graphs.edge_kinds = topology.edge_kinds[batch.stored_edges(topology.graphs)];
   if (data.readings().defined()) {  // Eq. 2
     const Index snapshot_of_node =
         Index(snapshots, data.snapshot_count(), options.device)[batch.graphs().index()];
-    const Tensor readings = gather(data.readings(), snapshot_of_node.paired_with(topology.slots[nodes]));
+    graphs.slots = topology.slots[nodes];
+    const Tensor readings = gather(data.readings(), snapshot_of_node.paired_with(graphs.slots));
     graphs.features = concat({graphs.features, readings}, 1);
   }
   return graphs;
@@ -91,7 +89,7 @@ std::vector<Shard> shard_parts(std::vector<Part> parts, std::span<const Topology
 Batch::Batch(const Shard& shard, const Dataset& data, std::span<const Topology> topologies,
              const Schema& schema, const Settings& settings) {
   const TensorOptions options = data.history().options();
-  const auto kinds = graph_kinds(settings);
+  const auto kinds = graph_kinds(schema, settings);
   for (size_t kind = 0; kind < kinds.size(); ++kind) {
     graphs.push_back(graphs_of(shard, data, topologies[kind], kind, kinds[kind].second, settings.encoder));
   }
@@ -101,6 +99,7 @@ Batch::Batch(const Shard& shard, const Dataset& data, std::span<const Topology> 
   std::vector<float> contexts;
   std::vector<float> times;
   std::vector<float> latencies;
+  std::vector<float> path_rows;
   for (const Part& part : shard) {
     api_rows.push_back(embedding_row(part.api < schema.api_count() ? part.api : kUnknown));
     part_sizes.push_back(static_cast<int32_t>(part.requests.size()));
@@ -111,6 +110,12 @@ Batch::Batch(const Shard& shard, const Dataset& data, std::span<const Topology> 
       if (blind) std::fill_n(contexts.end() - std::ssize(row.context), kTrafficInputs, 0.0F);
       times.push_back(row.hours);
       latencies.push_back(blind ? row.blind_target : row.target);
+      const bool teaches = part.snapshot != Dataset::kNoMetrics && part.api == row.api;
+      const Scale& usual = schema.api_or_all(row.api).log_latency;
+      const Scale& own = blind ? usual : row.scale;
+      path_rows.insert(path_rows.end(), {row.log_target, teaches ? 1 - row.context[kTrafficInputs] : 0,
+                                         static_cast<float>(usual.spread / own.spread),
+                                         static_cast<float>(own.standard(usual.centre))});
     }
   }
   apis = Index(api_rows, schema.api_count() + 1, options.device);
@@ -121,6 +126,8 @@ Batch::Batch(const Shard& shard, const Dataset& data, std::span<const Topology> 
   }
   if (schema.uses_time) hours = Tensor::from(times, {parts.rows()}, options);
   targets = Tensor::from(latencies, {parts.rows(), 1}, options);
+  if (settings.encoder == Encoder::kDag && !graphs.empty())
+    for_paths = Tensor::from(path_rows, {parts.rows(), kPathColumns}, options);
 }
 
 }  // namespace tailgrad::pert

@@ -38,6 +38,7 @@ struct Batch {
     Index edge_kinds;     // Only for edge attention.
     Index operations;
     Tensor features;  // The nodes' own, then their services' readings.
+    Index slots;      // Only with readings: see Topology.
     RowKeys node_keys;
     Segments parts;  // Of the graphs.
     Tensor weights;  // p(g | A) of Eq. 6 times the kind's weight in Eq. 7.
@@ -53,6 +54,12 @@ struct Batch {
   Tensor context;  // Only with the history of several scales.
   Tensor hours;    // Only if the schema uses time.
   Tensor targets;  // [requests, 1], for the loss alone.
+
+  // Only for the DAG encoder, with a row a request: the log latency on its API's scale; how fresh the
+  // readings are, from 0 to 1; and the factor and offset that take that scale to the one of `targets`.
+  enum PathColumn : uint8_t { kLogTarget, kFreshness, kFactor, kOffset, kPathColumns };
+  Tensor for_paths;
+  Tensor column(PathColumn which) const { return slice(for_paths, 1, which, which + 1); }
 };
 
 }  // namespace tailgrad::pert

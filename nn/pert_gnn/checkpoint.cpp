@@ -25,7 +25,8 @@ uint64_t fingerprint_of(const Traces& traces, const Metrics& metrics, const Sett
   uint64_t hash = with_text(with_text(0, serialize(settings)), serialize(traces.catalog));
   for (const Request& request : traces.requests) {
     hash = mix_keys(hash, request.start_us, request.latency_us, request.api, request.span_variant,
-                    request.pert_variant, std::bit_cast<uint32_t>(request.weight));
+                    request.pert_variant, std::bit_cast<uint32_t>(request.weight), request.drawn_operation,
+                    std::bit_cast<uint32_t>(request.drawn_own_ms));
   }
   for (const auto& [service, by_feature] : metrics.by_service()) {
     for (const auto& [feature, series] : by_feature) {

@@ -7,13 +7,13 @@
 
 #include "graph/span_table.h"
 #include "graph/times.h"
+#include "nn/pert_gnn/readings.h"
 
 namespace tailgrad::pert {
 namespace {
 
 constexpr double kShortestMs = 1e-3;
 constexpr double kLongestMs = kMaxTimeUs / 1e3;
-constexpr double kFarthestReading = 4;
 
 // Hours since the first training request. A time outside the training period moves into it by whole weeks or
 // days, which keeps its rhythm and stops Time2Vec's linear term from running away.
@@ -29,22 +29,6 @@ float hours_of(int64_t time_us, const Schema& schema) {
     since = (period + since % period) % period;
   }
   return static_cast<float>(24 * static_cast<double>(since) / kMicrosPerDay);
-}
-
-// A feature that is usually within [0, 1] for every service is taken for a share of some capacity.
-bool is_share(const Schema& schema, size_t feature) {
-  return std::ranges::all_of(schema.measured, [&](const Schema::MeasuredService& measured) {
-    return measured.scales[feature].centre >= 0 && measured.scales[feature].centre < 1;
-  });
-}
-
-// Rates and sizes have long tails, which asinh pulls in. Of a share, what counts is less how unusual it is
-// than how little is left, as waits grow like 1 / (1 - share).
-float input_of(double reading, const Scale& scale, bool share) {
-  const double unusual = std::clamp(std::asinh(scale.standard(reading)), -kFarthestReading, kFarthestReading);
-  const auto left = [](double used) { return 1.02 - std::clamp(used, 0.0, 1.0); };
-  return static_cast<float>(share ? unusual / 10 + 2 * std::log(left(scale.centre) / left(reading))
-                                  : unusual);
 }
 
 // A gap is given by how far it has outlasted 3 s, 30 s and so on to eight hours.
@@ -74,32 +58,34 @@ Dataset::Dataset(const Timeline& timeline, const Metrics& metrics, const Schema&
     const Scale scale = log_latency_ ? features.scales[place] : raw_scale;
     const Scale blind_scale = log_latency_ ? schema.api_or_all(request.api).log_latency : raw_scale;
     const double latency = log_latency_ ? log_latency(request.latency_us) : request.latency_ms();
-    rows_.push_back({.api = std::min(request.api, schema.api_count()),
-                     .snapshot = kNoMetrics,
-                     .hours = hours_of(request.start_us, schema),
-                     .target = static_cast<float>(scale.standard(latency)),
-                     .blind_target = static_cast<float>(blind_scale.standard(latency)),
-                     .ceiling = static_cast<float>(scale.standard(features.ceilings[place])),
-                     .stale = features.stale[place],
-                     .context = context_of(features.traffic[place], request.gap_us, schema),
-                     .scale = scale});
+    rows_.push_back(
+        {.api = std::min(request.api, schema.api_count()),
+         .snapshot = kNoMetrics,
+         .hours = hours_of(request.start_us, schema),
+         .target = static_cast<float>(scale.standard(latency)),
+         .blind_target = static_cast<float>(blind_scale.standard(latency)),
+         .ceiling = static_cast<float>(scale.standard(features.ceilings[place])),
+         .log_target = static_cast<float>(
+             schema.api_or_all(request.api).log_latency.standard(log_latency(request.latency_us))),
+         .stale = features.stale[place],
+         .context = context_of(features.traffic[place], request.gap_us, schema),
+         .scale = scale});
   }
-  if (!schema.features.empty()) add_readings(requests, metrics, schema, options);
+  if (!schema.features.empty()) add_readings(requests, metrics, schema, settings, options);
 }
 
 void Dataset::add_readings(std::span<const Question> questions, const Metrics& metrics, const Schema& schema,
-                           TensorOptions options) {
-  std::vector<bool> shares;
-  for (size_t feature = 0; feature < schema.features.size(); ++feature)
-    shares.push_back(is_share(schema, feature));
-  std::vector<std::tuple<const MetricSeries*, Scale, bool>> columns;
-  for (const auto& [service, scales] : schema.measured) {
+                           const Settings& settings, TensorOptions options) {
+  std::vector<std::tuple<SteadyReader, Scale, double>> columns;
+  for (const auto& [service, scales, ranges] : schema.measured) {
     for (size_t feature = 0; feature < scales.size(); ++feature) {
-      columns.emplace_back(&metrics.series(schema.catalog.services[service], schema.features[feature]),
-                           scales[feature], shares[feature]);
+      columns.emplace_back(
+          SteadyReader(metrics.series(schema.catalog.services[service], schema.features[feature]),
+                       schema.averages_readings),
+          scales[feature], schema.ceilings[feature]);
     }
   }
-  const int64_t width = 2 * std::ssize(schema.features);
+  const int64_t width = reading_width(settings) * std::ssize(schema.features);
   const int64_t rows = 1 + std::ssize(schema.measured);
   std::vector<float> table(rows * width);
   std::vector<float> snapshot(table.size());
@@ -113,14 +99,18 @@ void Dataset::add_readings(std::span<const Question> questions, const Metrics& m
     const int64_t time_us = questions[place].asked_us();
     if (const int64_t now = metrics.period_at(time_us); std::exchange(period, now) != now) {
       float* out = &snapshot[width];
-      for (const auto& [series, scale, share] : columns) {
-        const std::optional<double> value = scale.spread > 0 ? series->before(time_us) : std::nullopt;
-        *out++ = value ? input_of(*value, scale, share) : 0;
-        *out++ = value ? 1 : 0;
+      bool any = false;
+      for (auto& [reader, scale, ceiling] : columns) {
+        const double value = scale.spread > 0 ? reader.before(time_us) : NAN;
+        const EncodedReading reading =
+            std::isnan(value) ? EncodedReading{} : encode_reading(value, scale, ceiling, settings);
+        out = std::copy_n(reading.begin(), reading_width(settings), out);
+        any = any || !std::isnan(value);
       }
-      if (!std::ranges::any_of(snapshot, std::identity{})) {
+      if (!any) {
         current = kNoMetrics;
-      } else if (!std::ranges::equal(snapshot,
+      } else if (current == kNoMetrics ||
+                 !std::ranges::equal(snapshot,
                                      std::span(table).subspan(current * rows * width, rows * width))) {
         table.append_range(snapshot);
         current = snapshot_count_++;
@@ -148,8 +138,7 @@ double Dataset::rolling(int64_t request, size_t level) const {
 }
 
 double Dataset::milliseconds(int64_t request, double prediction) const {
-  const Scale& scale = rows_[request].scale;
-  const double value = scale.centre + prediction * scale.spread;
+  const double value = rows_[request].scale.value_of(prediction);
   return std::clamp(log_latency_ ? std::exp(value) : value, kShortestMs, kLongestMs);
 }
 

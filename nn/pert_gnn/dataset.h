@@ -30,6 +30,7 @@ class Dataset {
     float target;        // The latency, as the network should predict it.
     float blind_target;  // The same, where training hides the history.
     float ceiling;       // Of the target. See HistoryFeatures.
+    float log_target;    // Its logarithm, on its API's own scale.
     bool stale;
     Context context;
     Scale scale;  // From the latency, or its logarithm, to the target.
@@ -47,8 +48,8 @@ class Dataset {
 
   // [requests + 1, steps, inputs], where the last has no history.
   const Tensor& history() const { return history_; }
-  // R_t of Eq. 1: [snapshots * (1 + measured services), 2 * features]. Each snapshot starts with a row for
-  // the services that have no metrics, and each reading is followed by a 1, or both are 0 if it is missing.
+  // R_t of Eq. 1: [snapshots * (1 + measured services), features * reading_width()]. Each snapshot starts
+  // with a row for the services that have no metrics.
   const Tensor& readings() const { return readings_; }
   int32_t snapshot_count() const { return snapshot_count_; }
 
@@ -57,7 +58,7 @@ class Dataset {
 
  private:
   void add_readings(std::span<const Question> questions, const Metrics& metrics, const Schema& schema,
-                    TensorOptions options);
+                    const Settings& settings, TensorOptions options);
 
   std::vector<Row> rows_;
   std::vector<float> rolling_;

@@ -9,6 +9,7 @@
 
 #include "nn/pert_gnn/calibration.h"
 #include "nn/pert_gnn/predictor.h"
+#include "nn/pert_gnn/readings.h"
 
 namespace tailgrad::pert {
 namespace {
@@ -20,19 +21,6 @@ std::vector<int32_t> api_numbers(const Traces& traces, const Schema& schema) {
     if (number < 0) number = next++;
   }
   return numbers;
-}
-
-// The model's last readings, as if they had been sampled when its data ended.
-Metrics remembered_metrics(const Model& model) {
-  Metrics::Table table;
-  auto reading = model.memory.readings.begin();
-  for (const auto& measured : model.schema.measured) {
-    for (const std::string& feature : model.schema.features) {
-      table[model.schema.catalog.services[measured.service]][feature] =
-          MetricSeries({{model.memory.end_us, *reading++}});
-    }
-  }
-  return Metrics(std::move(table));
 }
 
 // The requests, after those in the model's memory that are older.
@@ -49,8 +37,9 @@ struct Answers {
   Answers(const Model& model, std::span<const Observation> requests, std::vector<Question> questions,
           const Metrics& metrics)
       : timeline(after_memory(model.memory, requests), std::move(questions)),
-        data(timeline, metrics.empty() ? remembered_metrics(model) : metrics, model.schema, model.settings,
-             model.network.parameters().options()),
+        data(timeline,
+             metrics.empty() ? as_metrics(model.memory.readings, model.memory.end_us, model.schema) : metrics,
+             model.schema, model.settings, model.network.parameters().options()),
         outputs(Predictor(model).outputs(data, data.everything())) {}
 
   // With the corrections that the model keeps for the horizon. They hold what its very last request taught,
@@ -223,16 +212,11 @@ Outlook predict(const Model& model, const Traces& traces, const Metrics& metrics
 Memory memory_of(const Model& model, const Traces& traces, const Metrics& metrics) {
   const Schema& schema = model.schema;
   const std::vector<Observation> requests = observations_of(traces, schema);
-  Memory memory{.end_us = end_of_data(model, traces, metrics),
-                .requests = memorable(requests, schema, model.settings),
-                .corrections = corrections_after(model, requests, metrics)};
-  for (const auto& measured : schema.measured) {
-    for (const std::string& feature : schema.features) {
-      const MetricSeries& series = metrics.series(schema.catalog.services[measured.service], feature);
-      memory.readings.push_back(series.before(memory.end_us + 1).value_or(NAN));
-    }
-  }
-  return memory;
+  const int64_t end_us = end_of_data(model, traces, metrics);
+  return {.end_us = end_us,
+          .requests = memorable(requests, schema, model.settings),
+          .corrections = corrections_after(model, requests, metrics),
+          .readings = readings_before(end_us + 1, metrics, schema)};
 }
 
 }  // namespace tailgrad::pert

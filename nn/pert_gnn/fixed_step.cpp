@@ -31,11 +31,8 @@ void add_graphs(PlainBatch& plain, const std::string& prefix, const Batch::Graph
   plain.ids[prefix + "part_of_graph"] = graphs.parts.index().ids().to_vector();
   plain.values[prefix + "node_features"] = graphs.features;
   plain.values[prefix + "graph_weights"] = graphs.weights;
-  if (encoder == Encoder::kSat) {
-    add_edges(plain, prefix + "near_", graphs.structure.neighbourhoods);
-  } else {
-    plain.ids[prefix + "edge_kinds"] = graphs.edge_kinds.ids().to_vector();
-  }
+  if (encoder == Encoder::kSat) add_edges(plain, prefix + "near_", graphs.structure.neighbourhoods);
+  if (encoder == Encoder::kEdge) plain.ids[prefix + "edge_kinds"] = graphs.edge_kinds.ids().to_vector();
 }
 
 // A group that was dealt to two shards is one part again.
@@ -78,11 +75,15 @@ PlainBatch FixedStep::plain_batch(bool by_request) const {
                    .ids = {{"api_of_part", batch.apis.ids().to_vector()},
                            {"part_of_request", batch.parts.index().ids().to_vector()}}};
   if (batch.context.defined()) plain.values["request_context"] = batch.context;
+  if (const auto& paths = model_.network.paths()) {
+    plain.values.merge(with_prefix("paths_", paths->constants()));
+    plain.values["request_for_paths"] = batch.for_paths;
+  }
   if (batch.hours.defined()) {
     plain.values["request_hours"] = batch.hours;
     plain.values["first_frequencies"] = model_.network.rhythm()->first_frequencies();
   }
-  for (auto graphs = batch.graphs.begin(); const auto& [kind, weight] : graph_kinds(settings)) {
+  for (auto graphs = batch.graphs.begin(); const auto& [kind, weight] : graph_kinds(schema_, settings)) {
     add_graphs(plain, std::string(name(kind)) + '.', *graphs++, settings.encoder);
   }
   return plain;

@@ -11,10 +11,12 @@
 namespace tailgrad {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Mixture, variants, probabilities)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OwnTimes, means_ms, deviations_ms)
 
 namespace pert {
 
-NLOHMANN_JSON_SERIALIZE_ENUM(Encoder, {{Encoder::kEdge, "edge"}, {Encoder::kSat, "sat"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(Encoder,
+                             {{Encoder::kDag, "dag"}, {Encoder::kEdge, "edge"}, {Encoder::kSat, "sat"}})
 NLOHMANN_JSON_SERIALIZE_ENUM(HistoryKind,
                              {{HistoryKind::kScales, "scales"}, {HistoryKind::kWindows, "windows"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Settings, quantiles, encoder, alpha, width, heads, layers, hops,
@@ -26,9 +28,10 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Settings, quantiles, encoder, alpha, width, h
                                    refit)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Scale, centre, spread)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Schema::Api, requests, log_latency, quantiles_ms, span, pert)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Schema::MeasuredService, service, scales)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Schema, apis, all, features, measured, uses_time, first_us, last_us,
-                                   fresh_us, spacing_us, horizon_us)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Schema::MeasuredService, service, scales, ranges)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Schema, apis, all, own, features, ceilings, measured, averages_readings,
+                                   has_many_readings, uses_time, first_us, last_us, fresh_us, spacing_us,
+                                   horizon_us)
 
 namespace {
 
@@ -55,21 +58,31 @@ bool is_time(double value) { return std::abs(value) <= static_cast<double>(kMaxT
 // The checksum catches accidents. These checks keep a file that was edited on purpose from being misread.
 void check(const Schema& schema, const Settings& settings) {
   require(schema.apis.size() == schema.catalog.apis.size(), "its APIs differ from its catalog's");
+  const auto fit = [](const std::vector<double>& values, size_t count) {
+    return values.size() == count && std::ranges::all_of(values, [](double value) { return value > 0; });
+  };
+  const size_t operations = schema.catalog.operations.size();
+  require(fit(schema.own.means_ms, operations) && fit(schema.own.deviations_ms, operations) &&
+              fit(schema.ceilings, schema.features.size()),
+          "its operations' times or its metrics' ceilings do not fit the rest");
   for (int32_t place = 0; place <= schema.api_count(); ++place) {
     const Schema::Api& api = schema.api_or_all(place);
     require(api.quantiles_ms.size() == settings.quantiles.size() && api.log_latency.spread > 0,
             "an API has the wrong number of quantiles, or no spread");
   }
-  for (const auto& [kind, weight] : graph_kinds(settings)) {
+  for (const GraphKind kind : {GraphKind::kSpan, GraphKind::kPert}) {
+    const double weight = kind == GraphKind::kSpan ? settings.alpha : 1 - settings.alpha;
     for (const Schema::Api& api : schema.apis) {
       const auto& [variants, probabilities] = api.mixture(kind);
-      require(!variants.empty() && variants.size() == probabilities.size(), "a mixture is incomplete");
+      require(variants.empty() == (weight == 0) && variants.size() == probabilities.size(),
+              "a mixture is incomplete");
       check_ids(variants, std::ssize(schema.trees(kind)), "the variant");
     }
   }
-  for (const auto& [service, scales] : schema.measured) {
+  for (const auto& [service, scales, ranges] : schema.measured) {
     check_ids({&service, 1}, std::ssize(schema.catalog.services), "the service");
-    require(scales.size() == schema.features.size(), "a service has the wrong number of metrics");
+    require(scales.size() == schema.features.size() && ranges.size() == scales.size(),
+            "a service has the wrong number of metrics");
   }
   require(schema.first_us <= schema.last_us && schema.spacing_us > 0, "it ends before it starts");
   for (const int64_t time_us :

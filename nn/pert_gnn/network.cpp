@@ -5,11 +5,15 @@
 #include <numbers>
 #include <numeric>
 
+#include "nn/pert_gnn/readings.h"
+
 namespace tailgrad::pert {
 namespace {
 
 // Small, so that what training never reaches stays close to the unknown one.
 constexpr double kEmbeddingDeviation = 0.1;
+// So that a few epochs are enough to settle how far the paths are trusted.
+constexpr double kTrustUnit = 10;
 
 // A slow linear term, and then two sines each for a week and the first harmonics of a day, in radians an
 // hour.
@@ -36,7 +40,8 @@ GraphEncoder::GraphEncoder(const Parameters& parameters, const Schema& schema, c
                  kEmbeddingDeviation),
       service_(parameters / "service", std::ssize(schema.catalog.services) + 1, settings.width,
                kEmbeddingDeviation),
-      features_(parameters / "features", node_feature_count(settings) + 2 * std::ssize(schema.features),
+      features_(parameters / "features",
+                node_feature_count(settings) + reading_width(settings) * std::ssize(schema.features),
                 settings.width) {
   service_of_operation_ =
       Index(service_rows(schema.catalog), service_.weight.shape()[0], parameters.options().device);
@@ -92,8 +97,14 @@ Network::Network(const Schema& schema, const Settings& settings, TensorOptions o
       history_(parameters_ / "history", history_shape(settings).inputs, settings.width),
       head_(parameters_ / "head", {settings.width, 2 * settings.width, std::ssize(settings.quantiles)}),
       levels_(Tensor::from(settings.quantiles, {std::ssize(settings.quantiles)}, options)) {
-  for (const auto& [kind, weight] : graph_kinds(settings)) {
-    encoders_.emplace_back(parameters_ / name(kind), schema, settings);
+  for (const auto& [kind, weight] : graph_kinds(schema, settings)) {
+    if (settings.encoder != Encoder::kDag) {
+      encoders_.emplace_back(parameters_ / name(kind), schema, settings);
+      continue;
+    }
+    paths_.emplace(parameters_ / "paths", schema, settings);
+    shift_.emplace(parameters_ / "shift", levels_.size(), settings.width, Bias::without);
+    if (settings.log_latency) trust_ = parameters_.full("trust", levels_.shape(), 0);
   }
   if (settings.log_latency) start_at_usual_quantiles(head_.layers.back(), settings.quantiles);
   if (schema.uses_time) time_.emplace(parameters_ / "time", settings.width);
@@ -105,11 +116,23 @@ Network::Network(const Schema& schema, const Settings& settings, TensorOptions o
   }
 }
 
-Tensor Network::operator()(const Batch& batch, double dropout_rate) const {
+Network::Outputs Network::outputs(const Batch& batch, double dropout_rate) const {
   Tensor parts = api_(batch.apis);
   for (size_t kind = 0; kind < encoders_.size(); ++kind) {
     parts = parts + encoders_[kind](batch.graphs[kind], dropout_rate);  // Eq. 7
   }
+  if (!paths_) return {from_parts(parts, batch)};
+  // The paths learn from their own loss alone. Beside the history, they would learn only what it leaves over.
+  const Tensor shifts = paths_->shifts(batch);
+  const Tensor of_paths = gather(paths_->quantiles(batch, shifts), batch.parts.index());
+  const Tensor of_head = from_parts(parts + (*shift_)(detach(shifts)), batch);
+  if (!trust_.defined()) return {of_head, of_paths};
+  const Tensor rescaled = detach(of_paths) * batch.column(Batch::kFactor) + batch.column(Batch::kOffset);
+  const Tensor share = sigmoid(trust_ * kTrustUnit) * batch.column(Batch::kFreshness);
+  return {of_head + share * (rescaled - of_head), of_paths};
+}
+
+Tensor Network::from_parts(const Tensor& parts, const Batch& batch) const {
   Tensor requests = gather(parts, batch.parts.index()) + history_(batch.history);  // Eq. 9
   if (time_) requests = requests + (*time_)(batch.hours);
   if (!shortcut_) return head_(requests);
@@ -118,8 +141,16 @@ Tensor Network::operator()(const Batch& batch, double dropout_rate) const {
   return head_(requests + (*direct_)(recent)) + (*shortcut_)(recent);
 }
 
+Tensor Network::from_metrics(const Batch& batch) const {
+  return paths_ ? paths_->quantiles(batch, paths_->shifts(batch)) : (*this)(batch);
+}
+
 Tensor Network::loss(const Batch& batch, int64_t step_size, double dropout_rate) const {
-  const Tensor losses = pinball((*this)(batch, dropout_rate), batch.targets, levels_);
+  const auto [predictions, of_paths] = outputs(batch, dropout_rate);
+  Tensor losses = pinball(predictions, batch.targets, levels_);
+  if (paths_)
+    losses = losses +
+             pinball(of_paths, batch.column(Batch::kLogTarget), levels_) * batch.column(Batch::kFreshness);
   return sum(losses) * (1 / static_cast<double>(step_size * levels_.size()));
 }
 

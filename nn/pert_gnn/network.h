@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "nn/pert_gnn/batch.h"
+#include "nn/pert_gnn/paths.h"
 
 namespace tailgrad::pert {
 
@@ -53,11 +53,19 @@ class Network {
   Network(const Schema& schema, const Settings& settings, TensorOptions options);
 
   // [requests, quantiles], on the scale of the targets.
-  Tensor operator()(const Batch& batch, double dropout_rate = 0) const;
-  // The batch's part of the mean of Eq. 11 over the quantiles and a step's requests.
+  Tensor operator()(const Batch& batch, double dropout_rate = 0) const {
+    return outputs(batch, dropout_rate).predictions;
+  }
+  // The batch's part of the mean of Eq. 11 over the quantiles and a step's requests, and the same of the DAG
+  // encoder's.
   Tensor loss(const Batch& batch, int64_t step_size, double dropout_rate) const;
 
+  // For a batch without history and with a request a part. The DAG encoder answers alone, on the scale of
+  // log_target.
+  Tensor from_metrics(const Batch& batch) const;
+
   const Parameters& parameters() const { return parameters_; }
+  const std::optional<PathEncoder>& paths() const { return paths_; }
   const std::optional<Rhythm>& rhythm() const { return time_; }
 
   // With parameters of its own. `schema` is this network's or extends it, and then the new operations,
@@ -65,8 +73,17 @@ class Network {
   Network copy(const Schema& schema, const Settings& settings, TensorOptions options) const;
 
  private:
+  struct Outputs {
+    Tensor predictions, of_paths;
+  };
+  Outputs outputs(const Batch& batch, double dropout_rate) const;
+  Tensor from_parts(const Tensor& parts, const Batch& batch) const;
+
   Parameters parameters_;
   std::vector<GraphEncoder> encoders_;
+  std::optional<PathEncoder> paths_;  // In their place.
+  std::optional<Linear> shift_;       // From the paths to the head.
+  Tensor trust_;                      // The paths' share in each prediction, as a logit.
   Embedding api_;
   Lstm history_;
   // From the history and the context, past the LSTM to the head, and straight to the predictions.

@@ -9,7 +9,9 @@ namespace {
 // A larger group is encoded again, so that its requests still fit a cache and spread over the threads.
 constexpr size_t kLargestPart = 512;
 
-std::vector<Part> parts_of(const std::vector<Group>& groups, std::span<const Topology> topologies) {
+}  // namespace
+
+std::vector<Part> whole_parts(const std::vector<Group>& groups, std::span<const Topology> topologies) {
   std::vector<Part> parts;
   for (const Group& group : groups) {
     for (size_t place = 0; place < group.requests.size(); ++place) {
@@ -24,8 +26,6 @@ std::vector<Part> parts_of(const std::vector<Group>& groups, std::span<const Top
   return parts;
 }
 
-}  // namespace
-
 Predictor::Predictor(const Model& model)
     : model_(model),
       topologies_(topologies_of(model.schema, model.settings, model.network.parameters().options())) {}
@@ -33,7 +33,7 @@ Predictor::Predictor(const Model& model)
 std::vector<float> Predictor::outputs(const Dataset& data, Range range) {
   const Device device = data.history().device();
   const std::vector<Shard> shards =
-      shard_parts(parts_of(data.groups(range), topologies_), topologies_, device);
+      shard_parts(whole_parts(data.groups(range), topologies_), topologies_, device);
   const int64_t count = std::ssize(model_.settings.quantiles);
   std::vector<float> outputs(range.size() * count);
   const auto predict = [&](const Shard& shard) {

@@ -5,6 +5,9 @@
 
 namespace tailgrad::pert {
 
+// With each group's whole mixtures, and nothing hidden.
+std::vector<Part> whole_parts(const std::vector<Group>& groups, std::span<const Topology> topologies);
+
 // Runs a model's network over a dataset, with nothing hidden and nothing drawn at random.
 class Predictor {
  public:

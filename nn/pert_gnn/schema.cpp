@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "graph/history.h"
 #include "graph/span_table.h"
 #include "graph/times.h"
+#include "nn/pert_gnn/readings.h"
 
 namespace tailgrad::pert {
 namespace {
@@ -107,13 +109,17 @@ void learn_mixtures(Schema& schema, std::span<const Request> requests, const Set
   drop_unused_variants(schema);
 }
 
-// Of the readings in force at some time from the first request's start to the last's.
-Scale scale_of(const MetricSeries& series, const Schema& schema) {
+// Those in force at some time from the first request's start to the last's.
+std::vector<double> readings_of(const MetricSeries& series, const Schema& schema) {
   std::vector<double> values;
   if (const std::optional<double> first = series.before(schema.first_us)) values.push_back(*first);
   for (const auto& [time_us, value] : series.changes()) {
     if (time_us >= schema.first_us && time_us < schema.last_us && !std::isnan(value)) values.push_back(value);
   }
+  return values;
+}
+
+Scale scale_of(std::vector<double> values) {
   if (values.empty()) return {0, 0};
   const double median = quantile(values, 0.5);
   double spread = kSmallestRelativeSpread * std::abs(median);
@@ -121,23 +127,38 @@ Scale scale_of(const MetricSeries& series, const Schema& schema) {
   return {median, spread > 0 && std::isfinite(spread) ? spread : 1};
 }
 
+bool has_many_readings(std::span<const Request> requests, const Metrics& metrics, const Schema& schema) {
+  constexpr size_t kPerSeries = 20;
+  const size_t needed = kPerSeries * schema.measured.size() * schema.features.size();
+  return requests.size() >= needed &&
+         std::ranges::any_of(schema.measured, [&](const Schema::MeasuredService& one) {
+           return readings_of(metrics.series(schema.catalog.services[one.service], schema.features[0]),
+                              schema)
+                      .size() >= needed;
+         });
+}
+
 std::vector<Schema::MeasuredService> measured_services(const Schema& schema, const Metrics& metrics) {
   std::vector<Schema::MeasuredService> measured;
   for (int32_t service = 0; service < std::ssize(schema.catalog.services); ++service) {
-    std::vector<Scale> scales;
+    Schema::MeasuredService found{service};
     for (const std::string& feature : schema.features) {
-      scales.push_back(scale_of(metrics.series(schema.catalog.services[service], feature), schema));
+      const std::vector<double> values =
+          readings_of(metrics.series(schema.catalog.services[service], feature), schema);
+      found.scales.push_back(scale_of(values));
+      found.ranges.push_back(values.empty() ? std::array{0.0, 0.0}
+                                            : std::array{std::ranges::min(values), std::ranges::max(values)});
     }
-    if (std::ranges::any_of(scales, &Scale::spread)) measured.push_back({service, std::move(scales)});
+    if (std::ranges::any_of(found.scales, &Scale::spread)) measured.push_back(std::move(found));
   }
   return measured;
 }
 
 }  // namespace
 
-std::vector<std::pair<GraphKind, double>> graph_kinds(const Settings& settings) {
+std::vector<std::pair<GraphKind, double>> graph_kinds(const Schema& schema, const Settings& settings) {
   std::vector<std::pair<GraphKind, double>> kinds;
-  if (!settings.uses_graph) return kinds;
+  if (!settings.uses_graph || (settings.encoder == Encoder::kDag && schema.features.empty())) return kinds;
   if (settings.alpha > 0) kinds.emplace_back(GraphKind::kSpan, settings.alpha);
   if (settings.alpha < 1) kinds.emplace_back(GraphKind::kPert, 1 - settings.alpha);
   return kinds;
@@ -159,14 +180,26 @@ Schema learn_schema(const Traces& traces, size_t count, const Metrics& metrics, 
   learn_pace(schema, requests, settings);
   learn_latencies(schema, requests, settings);
   learn_mixtures(schema, requests, settings);
+  schema.own = own_times_of(requests, schema.catalog.operations.size());
   if (!settings.uses_metrics || !settings.uses_graph) return schema;
   for (const std::string& feature : metrics.features()) {
     const auto has_readings = [&](const std::string& service) {
-      return scale_of(metrics.series(service, feature), schema).spread > 0;
+      return !readings_of(metrics.series(service, feature), schema).empty();
     };
     if (std::ranges::any_of(schema.catalog.services, has_readings)) schema.features.push_back(feature);
   }
   schema.measured = measured_services(schema, metrics);
+  for (size_t feature = 0; feature < schema.features.size(); ++feature) {
+    const auto highest = [&](const Schema::MeasuredService& one) { return one.ranges[feature][1]; };
+    schema.ceilings.push_back(
+        ceiling_over(std::ranges::max(schema.measured | std::views::transform(highest))));
+  }
+  if (settings.encoder != Encoder::kDag) return schema;
+  schema.has_many_readings = has_many_readings(requests, metrics, schema);
+  schema.averages_readings = averaging_helps(requests, metrics, schema);
+  // The encoder adds the slowdown of the moment, so it must start from the times at the usual readings.
+  schema.own = own_times_of(requests, schema.catalog.operations.size(),
+                            drawn_log_slowdowns(requests, metrics, schema, schema.averages_readings));
   return schema;
 }
 
@@ -180,8 +213,13 @@ Schema extend_schema(const Schema& earlier, const Traces& traces, const Metrics&
     schema.apis[api].log_latency = earlier.apis[api].log_latency;
   }
   schema.features = earlier.features;
+  schema.ceilings = earlier.ceilings;
+  schema.averages_readings = earlier.averages_readings;
+  schema.has_many_readings = earlier.has_many_readings;
+  std::ranges::copy(earlier.own.means_ms, schema.own.means_ms.begin());
+  std::ranges::copy(earlier.own.deviations_ms, schema.own.deviations_ms.begin());
   schema.measured = measured_services(schema, metrics);
-  for (const auto& [service, scales] : earlier.measured) {
+  for (const auto& [service, scales, ranges] : earlier.measured) {
     const auto now =
         std::ranges::lower_bound(schema.measured, service, {}, &Schema::MeasuredService::service);
     for (size_t feature = 0; feature < scales.size(); ++feature) {
@@ -192,9 +230,10 @@ Schema extend_schema(const Schema& earlier, const Traces& traces, const Metrics&
 }
 
 Schema for_predictions(Schema schema, const Settings& settings) {
-  for (const auto& [kind, weight] : graph_kinds(settings)) {
+  for (const GraphKind kind : {GraphKind::kSpan, GraphKind::kPert}) {
     for (Schema::Api& api : schema.apis) {
       Mixture& mixture = api.mixture(kind);
+      if (mixture.variants.empty()) continue;
       const size_t count = affordable_variants(kind, mixture, schema.trees(kind), settings.exact_nodes,
                                                settings.prediction_nodes);
       mixture = representative_subset(mixture, schema.trees(kind), count);

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <vector>
 
+#include "graph/critical_path.h"
 #include "graph/metrics.h"
 #include "nn/pert_gnn/mixture.h"
 #include "nn/pert_gnn/settings.h"
@@ -18,6 +20,7 @@ struct Scale {
   double spread = 1;
 
   double standard(double value) const { return (value - centre) / spread; }
+  double value_of(double standard) const { return centre + standard * spread; }
   bool operator==(const Scale&) const = default;
 };
 
@@ -37,14 +40,20 @@ struct Schema {
   struct MeasuredService {
     int32_t service = 0;
     std::vector<Scale> scales;  // One a feature. A spread of zero means that it had no readings.
+    std::vector<std::array<double, 2>> ranges;  // The lowest and highest of each.
   };
 
   Catalog catalog;
   std::vector<Api> apis;
   Api all;  // Every request together, with no mixtures.
+  OwnTimes own;
 
   std::vector<std::string> features;
+  std::vector<double> ceilings;  // See ceiling_over().
   std::vector<MeasuredService> measured;
+  bool averages_readings = false;
+  // Many more of each series than there are series. With fewer, some would follow the latency by chance.
+  bool has_many_readings = false;
 
   bool uses_time = false;
   int64_t first_us = 0;  // The starts of the first and the last request.
@@ -61,8 +70,9 @@ struct Schema {
   }
 };
 
-// Each kind's weight in Eq. 7, without those that have none.
-std::vector<std::pair<GraphKind, double>> graph_kinds(const Settings& settings);
+// Each kind's weight in Eq. 7, without those that have none. The DAG encoder has nothing to say without
+// metrics.
+std::vector<std::pair<GraphKind, double>> graph_kinds(const Schema& schema, const Settings& settings);
 
 // The natural logarithm of the milliseconds. A latency of zero counts as a microsecond.
 double log_latency(int64_t latency_us);

@@ -37,6 +37,8 @@ void check(const Settings& settings) {
     last = level;
   }
   within("alpha", settings.alpha, 0, 1);
+  require(settings.alpha == 0 || settings.encoder != Encoder::kDag,
+          "the dag encoder needs PERT graphs, so alpha must be 0");
   within("the width", settings.width, 1, 256);
   within("the number of heads", settings.heads, 1, settings.width);
   within("the number of layers", settings.layers, 0, 16);

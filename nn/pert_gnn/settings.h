@@ -7,6 +7,7 @@
 namespace tailgrad::pert {
 
 enum class Encoder : uint8_t {
+  kDag,   // The longest path through the PERT graph.
   kEdge,  // TransformerConv, as in the authors' code.
   kSat,   // The structure-aware transformer of Eq. 12-16.
 };
@@ -22,7 +23,7 @@ inline constexpr size_t kMaxQuantiles = 32;
 struct Settings {
   std::vector<double> quantiles = {0.5, 0.95, 0.99};  // Rising.
 
-  Encoder encoder = Encoder::kEdge;
+  Encoder encoder = Encoder::kDag;
   double alpha = 0;  // Eq. 7: 1 is span graphs alone, and 0 is PERT graphs alone.
   int width = 32;
   int heads = 2;

@@ -17,7 +17,14 @@ std::vector<int32_t> service_rows(const Catalog& catalog);
 // Messages pass along each edge and against it.
 inline constexpr int kDirectedEdgeKinds = 2 * kEdgeKindCount;
 
-// A node's stage, whether its span is waited for, its two depths, and the random-walk encoding.
+// For the DAG encoder, a node's features are the mean and deviation of its time, and its weight in what its
+// service does beyond its spans, which is small where those spans can explain much. The unit of time makes
+// each API's mean work this long, so the soft maximum blurs about a hundredth of that.
+inline constexpr double kMeanWork = 100;
+inline constexpr int64_t kMoments = 2;
+inline constexpr int64_t kPathFeatures = kMoments + 1;
+
+// For the others: its stage, whether its span is waited for, its two depths, and the random-walk encoding.
 int64_t node_feature_count(const Settings& settings);
 
 // Every variant of one kind with all that is known of its nodes, built once and kept on the device. After the
@@ -40,7 +47,7 @@ struct Topology {
   Index slots;       // Each node's row within a snapshot of Dataset::readings().
 };
 
-// One for each of graph_kinds(settings).
+// One for each of graph_kinds().
 std::vector<Topology> topologies_of(const Schema& schema, const Settings& settings, TensorOptions options);
 
 }  // namespace tailgrad::pert

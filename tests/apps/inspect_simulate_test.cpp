@@ -167,7 +167,7 @@ TEST(Simulate, RefusesWhatItCannotDo) {
   expect_one_line(run_tailgrad({"simulate", "shop"}), 2, "--output");
   expect_one_line(run_tailgrad({"simulate", "shop", "-o", folder / "new", "--truth"}), 1, "'sampled'");
   expect_one_line(run_tailgrad({"simulate", "shop", "-o", folder / "new", "--scale", "web"}), 2,
-                  "SERVICE=FACTOR");
+                  "NAME=NUMBER");
   expect_one_line(run_tailgrad({"simulate", "shop", "-o", folder / "new", "--scale", "wbe=2"}), 1,
                   "no service 'wbe'");
   expect_one_line(run_tailgrad({"simulate", "shop", "-o", folder / "new", "--duration", "long"}), 2,

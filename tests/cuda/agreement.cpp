@@ -31,8 +31,9 @@ void expect_op_table_agrees(const TableSizes& sizes, DType dtype) {
   set_checked_memory(false);
 }
 
-std::array<pert::Settings, 2> both_models(int batch_size) {
-  std::array models{pert::Settings{}, pert::paper_settings()};
+std::array<pert::Settings, 3> each_encoder(int batch_size) {
+  std::array models{pert::Settings{}, pert::paper_settings(),
+                    pert::Settings{.encoder = pert::Encoder::kEdge}};
   models[1].alpha = 0.5;
   models[1].dropout = 0.1;
   models[1].time_needs_days = 0;
@@ -43,7 +44,7 @@ std::array<pert::Settings, 2> both_models(int batch_size) {
 void expect_training_steps_agree(int batch_size) {
   const auto [traces, metrics] = simulated_data(300, 60);
   set_checked_memory(true);
-  for (const pert::Settings& settings : both_models(batch_size)) {
+  for (const pert::Settings& settings : each_encoder(batch_size)) {
     pert::FixedStep cpu(traces, metrics, settings);
     pert::FixedStep cuda(traces, metrics, settings, {.device = Device::cuda});
     for (int step = 0; step < 2; ++step) {

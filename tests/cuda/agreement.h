@@ -8,8 +8,8 @@ namespace tailgrad {
 
 void expect_op_table_agrees(const TableSizes& sizes, DType dtype);
 
-// The default model, and the paper's with both kinds of graph, dropout and Time2Vec.
-std::array<pert::Settings, 2> both_models(int batch_size);
+// The default model, the paper's with both kinds of graph, dropout and Time2Vec, and edge attention.
+std::array<pert::Settings, 3> each_encoder(int batch_size);
 
 // The loss and every gradient of two steps of each model, with the optimizer's update between them.
 void expect_training_steps_agree(int batch_size);

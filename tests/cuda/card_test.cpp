@@ -80,7 +80,7 @@ std::vector<float> weights_of(const Parameters& parameters) {
 // Recording fails if the step waits for the card, so this shows that too.
 TEST_F(OnCard, AWarmStepAllocatesNothingAndReplaysToTheSameBits) {
   const auto [traces, metrics] = simulated_data(300, 60);
-  for (const pert::Settings& settings : both_models(256)) {
+  for (const pert::Settings& settings : each_encoder(256)) {
     pert::FixedStep launched(traces, metrics, settings, kOnCard);
     pert::FixedStep replayed(traces, metrics, settings, kOnCard);
     const auto take = [](pert::FixedStep& step) {

@@ -33,8 +33,7 @@ def worst_error(folder):
         name.removeprefix("ids/"): values.long() if name.startswith("ids/") else values.double()
         for name, values in step.items()
     }
-    predictions = twin.predict(twin.encode_parts(batch), batch)
-    loss = twin.loss(predictions, batch)
+    predictions, loss = twin.predictions_and_loss(twin.encode_parts(batch), batch)
     gradients = twin.named(torch.autograd.grad(loss, twin.parameters))
     theirs = {"predictions": predictions.detach(), "loss": loss.detach()} | gradients
     assert ours.keys() == theirs.keys(), ours.keys() ^ theirs.keys()

@@ -163,7 +163,8 @@ TEST(Dataset, GroupsShareReadingsAndAMissingOneIsFlagged) {
   const MetricSeries cpu({{15 * kSecond, 2}, {30 * kSecond, 4}, {45 * kSecond, NAN}});
   const Metrics metrics(Metrics::Table{{"shop", {{"cpu", cpu}}}});
   const Schema schema = learn_schema(traces, 6, metrics, {});
-  const Dataset data(Timeline(observations_of(traces, schema)), metrics, schema, {}, {});
+  const Dataset data(Timeline(observations_of(traces, schema)), metrics, schema, {.encoder = Encoder::kEdge},
+                     {});
   const std::vector<Group> groups = data.groups(data.everything());
   ASSERT_EQ(groups.size(), 3);
   EXPECT_THAT(groups[0].requests, ElementsAre(0, 4, 5));
@@ -180,7 +181,9 @@ TEST(Dataset, AShareCountsForMoreAsItFills) {
   const Metrics metrics(Metrics::Table{{"shop", {{"cpu", cpu}}}});
   const Schema schema = learn_schema(traces, 3, metrics, {});
   const std::vector<float> inputs =
-      Dataset(Timeline(observations_of(traces, schema)), metrics, schema, {}, {}).readings().to_vector();
+      Dataset(Timeline(observations_of(traces, schema)), metrics, schema, {.encoder = Encoder::kEdge}, {})
+          .readings()
+          .to_vector();
   EXPECT_LT(inputs[6], 0);
   EXPECT_EQ(inputs[10], 0);
   EXPECT_GT(inputs[14], -2 * inputs[6]);

@@ -111,7 +111,7 @@ TEST_P(EachPreset, AHorizonHidesRequestsAndMetricsFromTheModelAndTheBaselines) {
 TEST_P(EachPreset, ASeedDecidesEveryByteAndALoadedModelPredictsTheSame) {
   const auto& [traces, metrics] = simulated();
   const ScratchFolder folder;
-  settings_.alpha = 0.5;
+  if (settings_.encoder != Encoder::kDag) settings_.alpha = 0.5;
   const auto bytes_of = [&](const Model& model) {
     save(folder / "model", model);
     return read_file(folder / "model");
@@ -232,8 +232,11 @@ SimulatedData driven_by_cpu(int64_t periods, int optional_calls = 0) {
 
 TEST(SlowModel, LearnsFromADownstreamMetricWithEitherEncoderAndGraph) {
   const auto [traces, metrics] = driven_by_cpu(600);
-  const std::pair<Settings, double> cases[] = {
-      {{}, 0}, {{}, 1}, {{.encoder = Encoder::kSat}, 0}, {paper_settings(), 0}};
+  const std::pair<Settings, double> cases[] = {{{}, 0},
+                                               {{.encoder = Encoder::kEdge}, 0},
+                                               {{.encoder = Encoder::kEdge}, 1},
+                                               {{.encoder = Encoder::kSat}, 0},
+                                               {paper_settings(), 0}};
   for (auto [settings, alpha] : cases) {
     settings.alpha = alpha;
     settings.batch_size = 64;
@@ -388,7 +391,9 @@ TEST(Model, AFileThatContradictsItselfIsRefused) {
   };
   expect_refused(replaced("settings", "\"width\":8", "\"width\":99999999"), "the width");
   expect_refused(replaced("settings", "\"width\":8", "\"width\":16"), "has the shape");
-  expect_refused(replaced("settings", "\"alpha\":0.0", "\"alpha\":0.5"), "mixture");
+  expect_refused(replaced("settings", "\"alpha\":0.0", "\"alpha\":0.5"), "alpha");
+  expect_refused(replaced("schema", "\"variants\":[0", "\"variants\":[0,0"), "mixture");
+  expect_refused(replaced("schema", "\"means_ms\":[", "\"means_ms\":[1,"), "operations' times");
   expect_refused(replaced("schema", "\"variants\":[0", "\"variants\":[99999"), "variant");
   expect_refused(replaced("schema", "{", "["), "metadata");
   for (const auto& [name, tensor] : good.tensors) {

@@ -104,6 +104,7 @@ TEST(SlowTwin, PyTorchLoadsTheModelAndAgreesOnOutputsAndGradients) {
   for (const DType dtype : {DType::float32, DType::float64}) {
     const std::string prefix = folder / name(dtype);
     write_case(prefix + "-default", {}, minute_of_data().metrics, dtype);
+    write_case(prefix + "-default-edge", with({}, Encoder::kEdge, 0), minute_of_data().metrics, dtype);
     write_case(prefix + "-default-sat", with({.layers = 2}, Encoder::kSat, 0.3), {}, dtype);
     write_case(prefix + "-paper", paper_settings(), minute_of_data().metrics, dtype);
     write_case(prefix + "-paper-edge", with(paper_settings(), Encoder::kEdge, 0.5), minute_of_data().metrics,

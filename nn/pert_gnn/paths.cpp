@@ -1,0 +1,136 @@
+#include "nn/pert_gnn/paths.h"
+
+#include <algorithm>
+#include <cmath>
+#include <ranges>
+
+#include "nn/pert_gnn/readings.h"
+
+namespace tailgrad::pert {
+namespace {
+
+// Adam moves every parameter at one pace, so these units say how fast and how far each correction goes.
+constexpr double kTimeUnit = 0.5;
+constexpr double kShiftUnit = 0.5;
+constexpr double kQuantileUnit = 15;
+constexpr double kBeyondUnit = 2;
+constexpr EncodedReading kReadingUnits{0.05, 0.5, 0.5};
+
+// A service starts as mostly one core, the case in which load matters most.
+constexpr EncodedReading kFirstCpuWeights{0, 0.875, 0.125};
+// Queueing widens a time's distribution faster than it moves its mean.
+constexpr double kDeviationPull = 1.25;
+
+// These keep every value and gradient finite.
+constexpr double kLeastLogVariance = 1e-4;
+constexpr double kLargestLogStretch = 5;
+constexpr double kShortestPath = 0.01;
+
+std::vector<float> first_weights_of(const Schema& schema) {
+  std::vector<float> weights;
+  for (size_t feature = 0; feature < schema.features.size(); ++feature) {
+    weights.append_range(is_utilisation(schema, feature) ? kFirstCpuWeights : EncodedReading{});
+  }
+  const float laws = std::max(std::ranges::fold_left(weights, 0.0F, std::plus()), 1.0F);
+  for (float& weight : weights) weight /= laws;
+  return weights;
+}
+
+// Close enough, from the logistic distribution's.
+double normal_quantile(double level) { return std::log(level / (1 - level)) / 1.81; }
+
+}  // namespace
+
+PathEncoder::PathEncoder(const Parameters& parameters, const Schema& schema, const Settings& settings) {
+  const TensorOptions options = parameters.options();
+  const int64_t levels = std::ssize(settings.quantiles);
+  const int64_t width = reading_width(settings) * std::ssize(schema.features);
+  const int64_t services = std::ssize(schema.catalog.services) + 1;
+  by_operation_ = parameters.full("by_operation", {std::ssize(schema.catalog.operations) + 1, kMoments}, 0);
+  by_service_ = parameters.full("by_service", {services, width}, 0);
+  by_reading_ = parameters.full("by_reading", {width, kMoments}, 0);
+  if (schema.has_many_readings)
+    beyond_ = parameters.full("beyond", {services, std::ssize(schema.features)}, 0);
+  by_quantile_ = parameters.full("by_quantile", {levels}, 0);
+  by_api_ = parameters.full("by_api", {schema.api_count() + 1, levels}, 0);
+
+  service_of_operation_ = Index(service_rows(schema.catalog), services, options.device);
+  first_weights_ = Tensor::from(first_weights_of(schema), {width}, options);
+  const std::vector units(std::from_range,
+                          std::views::repeat(kReadingUnits, schema.features.size()) | std::views::join);
+  units_ = Tensor::from(units, {width}, options);
+  moment_pulls_ = Tensor::from({1, kDeviationPull}, {kMoments}, options);
+  is_variance_ = Tensor::from({0, 1, 0, 1}, {2 * kMoments}, options);
+  const std::vector deviations(std::from_range, settings.quantiles | std::views::transform(normal_quantile));
+  deviations_ = Tensor::from(deviations, {levels}, options);
+
+  std::vector quantiles(std::from_range, settings.quantiles | std::views::transform(usual_quantile));
+  std::vector spreads = {schema.all.log_latency.spread};
+  for (const Schema::Api& api : schema.apis) {
+    for (const double ms : api.quantiles_ms)
+      quantiles.push_back(api.log_latency.standard(log_latency(std::llround(1000 * ms))));
+    spreads.push_back(api.log_latency.spread);
+  }
+  first_quantiles_ = Tensor::from(quantiles, by_api_.shape(), options);
+  spreads_ = Tensor::from(spreads, {schema.api_count() + 1, 1}, options);
+}
+
+// Those of a log-normal latency with the mixture's mean and variance (Eq. 6). `ends` has each variant's.
+Tensor PathEncoder::log_quantiles(const Tensor& ends, const Batch::Graphs& graphs) const {
+  const Tensor means = slice(ends, 1, 0, 1);
+  const Tensor squares = slice(ends, 1, 1, 2) + means * means;
+  const Tensor logs = log(pool(concat({means, squares}, 1), graphs.parts, Reduction::sum, graphs.weights));
+  const Tensor log_mean = slice(logs, 1, 0, 1);
+  const Tensor log_variance = relu(slice(logs, 1, 1, 2) - 2 * log_mean) + kLeastLogVariance;
+  return log_mean - log_variance * 0.5 + sqrt(log_variance) * deviations_;
+}
+
+// A service can slow a request outside its own spans, as on a shared host. The weights of that grow with the
+// square of their parameters, so that they stay near 0 without steady evidence.
+Tensor PathEncoder::beyond_spans(const Tensor& readings, const Index& services,
+                                 const Batch::Graphs& graphs) const {
+  constexpr double kFirstSlope = 0.002;
+  const Tensor parameters = gather(beyond_, services);
+  const Tensor distances = slice(reshape(readings, {parameters.size(), std::ssize(kReadingUnits)}), 1, 0, 1);
+  // Nothing is known of its form, so it levels off outside the usual readings.
+  const Tensor of_spans = tanh(reshape(distances, parameters.shape())) * parameters *
+                          (abs(parameters) + kFirstSlope) *
+                          (slice(graphs.features, 1, kMoments, kPathFeatures) * kBeyondUnit);
+  const Tensor of_variants = pool(of_spans, graphs.structure.graphs, Reduction::sum);
+  return reshape(sum(pool(of_variants, graphs.parts, Reduction::sum, graphs.weights), 1),
+                 {graphs.parts.count(), 1});
+}
+
+Tensor PathEncoder::shifts(const Batch& batch) const {
+  const Batch::Graphs& graphs = batch.graphs[0];
+  const auto& [edges, neighbourhoods, segments] = graphs.structure;
+  const Tensor readings = slice(graphs.features, 1, kPathFeatures, graphs.features.shape()[1]);
+  const Index services = service_of_operation_[graphs.operations];
+  const Tensor weights = gather(by_service_, services) * units_ + first_weights_;
+  const Tensor pulls = reshape(sum(readings * weights, 1), {segments.rows(), 1}) * moment_pulls_ +
+                       matmul(readings * units_, by_reading_);
+  const Tensor stretch = exp(tanh(pulls * (1 / kLargestLogStretch)) * kLargestLogStretch);
+  const Tensor usual =
+      slice(graphs.features, 1, 0, kMoments) * exp(gather(by_operation_, graphs.operations) * kTimeUnit);
+
+  // Means add up along a path, and so do variances. Both go through once with the readings and once without,
+  // so that only their effect is left.
+  const Tensor times = concat({usual * stretch, usual}, 1);
+  const Tensor finishes = longest_path(times * (times * is_variance_ + (1 - is_variance_)), edges, segments);
+  const Tensor ends = pool(finishes, segments, Reduction::max) + kShortestPath;
+  Tensor shifts = log_quantiles(slice(ends, 1, 0, kMoments), graphs) -
+                  log_quantiles(slice(ends, 1, kMoments, 2 * kMoments), graphs);
+  if (beyond_.defined()) shifts = shifts + beyond_spans(readings, services, graphs);
+  return shifts * (by_quantile_ * kShiftUnit + 1) / gather(spreads_, batch.apis);
+}
+
+Tensor PathEncoder::quantiles(const Batch& batch, const Tensor& shifts) const {
+  return gather(first_quantiles_ + by_api_ * kQuantileUnit, batch.apis) + shifts;
+}
+
+NamedTensors PathEncoder::constants() const {
+  return {{"first_weights", first_weights_},     {"units", units_},     {"moment_pulls", moment_pulls_},
+          {"first_quantiles", first_quantiles_}, {"spreads", spreads_}, {"deviations", deviations_}};
+}
+
+}  // namespace tailgrad::pert

@@ -1,0 +1,137 @@
+#include "nn/pert_gnn/readings.h"
+
+#include <algorithm>
+#include <cmath>
+#include <ranges>
+
+namespace tailgrad::pert {
+namespace {
+
+// At a utilisation u, a job on k cores takes about 1 / (1 - u^k) times as long as when it is alone.
+double log_slowdown(double utilisation, int cores) {
+  constexpr double kFullest = 0.97;
+  return -std::log1p(-std::pow(std::clamp(utilisation, 0.0, kFullest), cores));
+}
+
+}  // namespace
+
+double SteadyReader::before(int64_t time_us) {
+  constexpr double kMemoryUs = 60e6;
+  constexpr double kJump = 3;  // In units of the noise.
+  constexpr double kNoiseSamples = 20;
+  for (; !left_.empty() && left_[0].time_us < time_us; left_ = left_.subspan(1)) {
+    const auto [sample_us, value] = left_[0];
+    count_ = averages_ && std::abs(value - mean_) <= kJump * noise_ ? count_ + 1 : 1;
+    const double weight = std::max(1 / count_, static_cast<double>(sample_us - last_.time_us) / kMemoryUs);
+    mean_ = weight < 1 ? mean_ + weight * (value - mean_) : value;
+    if (const double step = std::abs(value - last_.value); std::isfinite(step))
+      noise_ += (step - noise_) / kNoiseSamples;
+    last_ = left_[0];
+  }
+  return mean_;
+}
+
+std::vector<double> drawn_log_slowdowns(std::span<const Request> requests, const Metrics& metrics,
+                                        const Schema& schema, bool averages) {
+  std::vector<double> slowdowns(requests.size());
+  size_t feature = 0;
+  while (feature < schema.features.size() && !is_utilisation(schema, feature)) ++feature;
+  if (feature == schema.features.size()) return slowdowns;
+  std::map<int32_t, std::pair<SteadyReader, double>> readers;
+  for (const auto& [service, scales, ranges] : schema.measured) {
+    const MetricSeries& series = metrics.series(schema.catalog.services[service], schema.features[feature]);
+    readers.try_emplace(service, SteadyReader(series, averages), scales[feature].centre);
+  }
+  const auto law = [&](double reading) { return log_slowdown(reading / schema.ceilings[feature], 1); };
+  for (auto [request, slowdown] : std::views::zip(requests, slowdowns)) {
+    const auto found = readers.find(schema.catalog.operations[request.drawn_operation].service);
+    if (found == readers.end()) continue;
+    auto& [reader, usual] = found->second;
+    if (const double reading = reader.before(request.start_us); !std::isnan(reading))
+      slowdown = law(reading) - law(usual);
+  }
+  return slowdowns;
+}
+
+bool averaging_helps(std::span<const Request> requests, const Metrics& metrics, const Schema& schema) {
+  // The squared correlation, times the number of spans.
+  const auto evidence = [&](bool averages) {
+    std::vector<std::array<double, 3>> running(schema.catalog.operations.size());
+    double xx = 0, xy = 0, yy = 0;
+    for (const auto [request, x] :
+         std::views::zip(requests, drawn_log_slowdowns(requests, metrics, schema, averages))) {
+      // Welford's updates, about each operation's own means.
+      auto& [seen, mean_x, mean_y] = running[request.drawn_operation];
+      const double dx = x - mean_x;
+      const double dy = log_latency(std::llround(1000 * request.drawn_own_ms)) - mean_y;
+      const double weight = seen / (seen + 1);
+      xx += weight * dx * dx;
+      xy += weight * dx * dy;
+      yy += weight * dy * dy;
+      mean_x += dx / ++seen;
+      mean_y += dy / seen;
+    }
+    return xy > 0 ? static_cast<double>(requests.size()) * xy * xy / (xx * yy) : 0;
+  };
+  constexpr double kBeyondChance = 25;
+  constexpr double kAboutAsClose = 0.95;
+  return evidence(true) > std::max(kAboutAsClose * evidence(false), kBeyondChance);
+}
+
+Readings readings_before(int64_t time_us, const Metrics& metrics, const Schema& schema) {
+  Readings readings;
+  for (const auto& measured : schema.measured) {
+    for (const std::string& feature : schema.features) {
+      readings.push_back(SteadyReader(metrics.series(schema.catalog.services[measured.service], feature),
+                                      schema.averages_readings)
+                             .before(time_us));
+    }
+  }
+  return readings;
+}
+
+Metrics as_metrics(const Readings& readings, int64_t time_us, const Schema& schema) {
+  Metrics::Table table;
+  auto reading = readings.begin();
+  for (const auto& measured : schema.measured) {
+    for (const std::string& feature : schema.features) {
+      table[schema.catalog.services[measured.service]][feature] = MetricSeries({{time_us, *reading++}});
+    }
+  }
+  return Metrics(std::move(table));
+}
+
+EncodedReading encode_reading(double value, const Scale& scale, double ceiling, const Settings& settings) {
+  constexpr double kFarthest = 4;
+  // Rates and sizes have long tails, which asinh pulls in.
+  const auto distance =
+      static_cast<float>(std::clamp(std::asinh(scale.standard(value)), -kFarthest, kFarthest));
+  const auto law = [&](int cores) {
+    return static_cast<float>(log_slowdown(value / ceiling, cores) -
+                              log_slowdown(scale.centre / ceiling, cores));
+  };
+  if (settings.encoder == Encoder::kDag) return {distance, law(1), law(4)};
+  // Of a share, what counts is less how unusual it is than how little is left.
+  return {ceiling == 1 ? distance / 10 + 2 * law(1) : distance, 1};
+}
+
+bool is_cpu_use(std::string_view feature) {
+  const auto lower =
+      feature |
+      std::views::transform([](unsigned char letter) { return static_cast<char>(std::tolower(letter)); }) |
+      std::ranges::to<std::string>();
+  const auto says = [&](std::string_view word) { return lower.contains(word); };
+  return says("cpu") && std::ranges::none_of(std::array{"limit", "request", "quota", "idle"}, says);
+}
+
+bool is_utilisation(const Schema& schema, size_t feature) {
+  return is_cpu_use(schema.features[feature]) &&
+         (schema.ceilings[feature] == 1 || schema.ceilings[feature] == 100);
+}
+
+double ceiling_over(double highest) {
+  constexpr double kNoise = 1.1;
+  return highest > kNoise ? std::pow(10, std::ceil(std::log10(highest / kNoise))) : 1;
+}
+
+}  // namespace tailgrad::pert
