@@ -56,13 +56,21 @@ double percent_covered(std::span<const Scored> some, size_t level) {
   return 100 * static_cast<double>(covered) / static_cast<double>(some.size());
 }
 
-// A point for each of some runs of equally many requests.
+// A point for each of some runs of equally many requests, and a gap where the recording has one.
 Series over_time(Series series, std::span<const Scored> all, auto value_of) {
+  constexpr double kLongestLink = 0.1;  // Of the whole time.
+  const auto ms_of = [](const Scored& one) {
+    return std::round(static_cast<double>(one.request->start_us) / 1000);
+  };
   const size_t points = std::clamp<size_t>(all.size() / kFewestInAPoint, 1, kMostPoints);
   for (size_t point = 0; point < points; ++point) {
     const size_t begin = all.size() * point / points;
     const auto run = all.subspan(begin, all.size() * (point + 1) / points - begin);
-    series.add(std::round(static_cast<double>(run[run.size() / 2].request->start_us) / 1000), value_of(run));
+    const double at = ms_of(run[run.size() / 2]);
+    const double longest =
+        std::max(kLongestLink, 3.0 / static_cast<double>(points)) * (ms_of(all.back()) - ms_of(all.front()));
+    if (point > 0 && at - series.x.back() > longest) series.add(at, NAN);
+    series.add(at, value_of(run));
   }
   return series;
 }
@@ -190,7 +198,7 @@ class LatencyReport {
           {{"ms", "bars"}}};
       for (const pert::Driver& driver :
            responses_[known_as_[api]].drivers | std::views::take(kChartedDrivers)) {
-        drivers.bars.push_back(driver.metric + ": " + driver.service);
+        drivers.bars.push_back(driver.service + ' ' + driver.metric);
         drivers.series[0].y.push_back(driver.ms);
       }
       section.charts.push_back(drivers);
@@ -239,7 +247,7 @@ class LatencyReport {
 };
 
 Section training_section(std::span<const pert::Epoch> epochs) {
-  Series training{"training"};
+  Series training{"training", "path"};
   Series validation{"validation", "path", 1};
   for (double number = 0; const pert::Epoch& epoch : epochs) {
     training.add(++number, epoch.training_loss);
@@ -248,7 +256,8 @@ Section training_section(std::span<const pert::Epoch> epochs) {
   return {.heading = "Training",
           .paragraphs = {"The epoch with the lowest validation loss was scored. Training hides inputs at "
                          "random and has further terms, so its loss is not on the same footing."},
-          .charts = {{"Loss", {"epoch"}, {}, {training, validation}}}};
+          .charts = {{"Training loss", {"epoch"}, {}, {training}},
+                     {"Validation loss", {"epoch"}, {}, {validation}}}};
 }
 
 Section input_section(const Traces& traces) {

@@ -2,7 +2,7 @@
 /* global Chart, dagre */
 'use strict';
 
-const kLongestLabel = 32;
+const kLongestLabel = 36;
 
 function build(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
@@ -157,10 +157,14 @@ function drawDiagram({title, nodes, edges}) {
         orient: 'auto'
       },
           svg('path', {d: 'M0 0L6 3L0 6z'}));
-  const {width, height} = graph.graph();
-  const picture =
-      svg('svg', {'role': 'img', 'aria-label': title, width, height}, arrow, ...edges.map(drawEdge),
-          ...nodes.map(drawNode));
+  // dagre's own size leaves out the bends of edges.
+  const bends = graph.edges().flatMap((edge) => graph.edge(edge).points.map(({x}) => x));
+  const left = Math.min(0, ...bends.map((x) => x - 10));
+  const width = Math.max(graph.graph().width, ...bends.map((x) => x + 10)) - left;
+  const {height} = graph.graph();
+  const frame =
+      {'role': 'img', 'aria-label': title, 'viewBox': `${left} 0 ${width} ${height}`, width, height};
+  const picture = svg('svg', frame, arrow, ...edges.map(drawEdge), ...nodes.map(drawNode));
   return html('figure', {}, html('figcaption', {}, title), html('div', {class: 'scrolls'}, picture));
 }
 

@@ -163,7 +163,7 @@ class SlowReports(WithTraces):
     def test_each_report_is_drawn_without_an_error_and_keeps_names_as_text(self):
         report = self.folder / "report.html"
         self.train("--report", report)
-        self.check(report, charts=5)
+        self.check(report, charts=6)
         self.tailgrad("evaluate", self.model, self.traces, "--report", report)
         self.check(report, charts=4)
         self.write_traces(self.folder / "other.csv", 4)
