@@ -39,6 +39,11 @@ inline Traces assemble(const std::vector<TestTrace>& traces) {
   return assemble_traces({&table, 1});
 }
 
+// Of the first API and variants, and not sampled.
+inline auto is_request(const char* trace_id, int64_t start_us, int64_t latency_us) {
+  return testing::FieldsAre(trace_id, start_us, latency_us, 0, 0, 0, 1.0F, testing::_, testing::_);
+}
+
 inline Traces traces_at(const std::string& path) { return read_traces({&path, 1}); }
 
 inline Traces traces_in(std::string_view text) { return traces_at(ScratchFolder().write("input", text)); }

@@ -56,7 +56,7 @@ TEST(Alibaba, ACallHangsUnderItsNearestCallerAndALostRootDropsTheTrace) {
       "kept,5,0.1,(?),http,a,x,-9\nkept,6,0.1.1,a,rpc,b,x,4\nkept,6,0.1.1.2.1,?,db,c,,0\n"
       "kept,6,0.1.1.2.1,?,db,c,,0\nlost,5,0.1,a,rpc,b,x,4\nhalves,5,0.1,(?),rpc,b,x,4\nhalves,5,0.2,a,rpc,b,"
       "x,4\n");
-  EXPECT_THAT(traces.requests, ElementsAre(Request{"kept", 5000, 9000}));
+  EXPECT_THAT(traces.requests, ElementsAre(is_request("kept", 5000, 9000)));
   EXPECT_EQ(last_path(traces), "abc");
   EXPECT_THAT(traces.dropped, ElementsAre(Pair("no_root", 2)));
   EXPECT_THAT(traces.repaired, ElementsAre(Pair("missing_parent", 1), Pair("repeated_span", 1)));
@@ -66,7 +66,7 @@ TEST(SpanCsv, TimesComeInAnyUnitThatIsNotAGuess) {
   const auto csv = [](std::string_view names, std::string_view cells) {
     return fmt::format("traceId,id,parent,Service Name,name,{}\n7,1,,shop,get,{}\n", names, cells);
   };
-  const Request expected{"7", 1700000000000000, 20000};
+  const auto expected = is_request("7", 1700000000000000, 20000);
   for (const std::string& text :
        {csv("startTime,duration", "1700000000000000,20000"),
         csv("Start (ms),Duration (s)", "1700000000000,0.02"),

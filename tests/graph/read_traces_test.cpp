@@ -35,7 +35,7 @@ std::string replaced(std::string text, std::string_view from, std::string_view t
 TEST(SpanCsv, IsReadTheSameHoweverItWasSaved) {
   const std::string clean = kHeader + kRows;
   const Traces expected = traces_in(clean);
-  EXPECT_THAT(expected.requests, testing::ElementsAre(Request{"7", 1700000000000000, 20000}));
+  EXPECT_THAT(expected.requests, testing::ElementsAre(is_request("7", 1700000000000000, 20000)));
   EXPECT_EQ(expected.spans, 2);
   for (const std::string& text : {
            replaced(clean, ",", "\t"),
