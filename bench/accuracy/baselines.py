@@ -1,5 +1,5 @@
-"""The other models of the paper's Table 3. Each gives candidates for the log of latency over the API's median, as
-[requests, levels], and the one that does best on the validation part counts."""
+"""The other models of the paper's Table 3. Each gives candidates for the log of latency over the API's
+median, as [requests, levels], and the one that does best on the validation part counts."""
 
 import copy
 from collections.abc import Callable, Iterator
@@ -95,7 +95,7 @@ class Flat(nn.Module):
 
 
 class Graf(nn.Module):
-    """After GRAF: two rounds of messages on the one call graph of all APIs, and a perceptron on all nodes' states."""
+    """After GRAF: two rounds of messages on the merged call graph, and a perceptron on all its nodes."""
 
     def __init__(self, examples: Examples, width: int = 8) -> None:
         super().__init__()

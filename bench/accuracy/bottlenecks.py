@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Plants a bottleneck in the simulator, and checks predict --explain and --scale against reruns with more capacity."""
+"""Plants a bottleneck in the simulator, and checks predict --explain and --scale against reruns."""
 
 import argparse
 import csv
@@ -89,9 +89,7 @@ def main() -> None:
     print(f"\nNamed first in {sum(named for named, _ in outcomes)} of {len(outcomes)}.")
     for column, rerun in enumerate(("replicas", "cores")):
         errors = [abs(both[column]) for _, both in outcomes]
-        print(
-            f"Twice the {rerun}: off by {statistics.mean(errors):.0%} on average and {max(errors):.0%} at most."
-        )
+        print(f"Twice the {rerun}: mean error {statistics.mean(errors):.0%}, largest {max(errors):.0%}.")
 
 
 if __name__ == "__main__":

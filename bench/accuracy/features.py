@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from pyarrow import csv
 from safetensors import safe_open
 
-Array = NDArray[np.float32]
+Array: TypeAlias = NDArray[np.float32]
 
 # The windows of tailgrad's own history.
 WINDOWS = (256, 64, 16, 4, 1)

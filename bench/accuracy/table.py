@@ -1,6 +1,6 @@
 #!/usr/bin/env python3
-"""The PERT-GNN paper's Table 3 and its ablations, on simulated and real traces: the pinball loss in ms at p50 and
-p95, on the last 20% of the requests. Each result is kept in --work, so a run that was stopped carries on."""
+"""The PERT-GNN paper's Table 3 and its ablations, on simulated and real traces: the pinball loss in ms at p50
+and p95, on the last 20% of the requests. Each result is kept in --work, so a stopped run carries on."""
 
 import argparse
 import json

@@ -10,7 +10,7 @@ Batch = Mapping[str, Tensor]
 
 
 class Levels:
-    """The nodes by depth, each with its two predecessors. A PERT graph's node has no more, and a missing one is node 0."""
+    """The nodes by depth, each with the at most two predecessors that a PERT graph's node has."""
 
     def __init__(self, sources: Tensor, targets: Tensor, count: int) -> None:
         before: list[list[int]] = [[] for _ in range(count)]

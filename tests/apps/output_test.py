@@ -29,7 +29,7 @@ class WithTraces(unittest.TestCase):
             csv.writer(file).writerows([("time", "service", "cpu"), *readings])
 
     def write_traces(self, path, every):
-        """The first service calls the second, which has two versions, and is sometimes called by the third."""
+        """The first and the third service each call the second, which has two versions."""
         rows = [
             ("trace_id", "span_id", "parent_id", "service", "operation", "start_us", "duration_us", "version")
         ]
@@ -60,7 +60,8 @@ class Exports(WithTraces):
         self.train()
         lines = self.tailgrad("predict", self.model, "--format=prometheus").splitlines()[2:]
         text = r'("(?:[^"\\]|\\["\\n])*")'
-        pattern = rf'tailgrad_predicted_latency_seconds{{service={text},operation={text},quantile="([\d.]+)"}} (\S+)'
+        labels = rf'service={text},operation={text},quantile="([\d.]+)"'
+        pattern = rf"tailgrad_predicted_latency_seconds{{{labels}}} (\S+)"
         samples = [re.fullmatch(pattern, line).groups() for line in lines]
         apis = json.loads(self.tailgrad("predict", self.model, "--json"))["apis"]
         self.assertEqual([json.loads(sample[0]) for sample in samples[::3]], [api["service"] for api in apis])
@@ -107,7 +108,8 @@ class Flags(WithTraces):
 
     def test_the_command_line_wins_over_a_table_and_that_over_the_top(self):
         config = self.folder / "tailgrad.toml"
-        text = f'epochs = 3\njson = true\n[train]\nepochs = 2\noutput = "{self.model}"\n[fluid.fit]\nphases = 0\n'
+        text = "epochs = 3\njson = true\n[fluid.fit]\nphases = 0\n"
+        text += f'[train]\nepochs = 2\noutput = "{self.model}"\n'
         config.write_text(text, "utf-8-sig", newline="\r\n")
         train = ["train", self.traces, "--config", config]
         self.assertEqual(json.loads(self.tailgrad(*train))["epochs"], 2)
