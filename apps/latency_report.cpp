@@ -209,9 +209,10 @@ class LatencyReport {
       const CallTree& tree = traces_.catalog.pert_variants[variant];
       const std::string title =
           fmt::format("{:.3g}% of its traces: {}", 100 * share, counted(std::ssize(tree), "span"));
-      if (tree.size() > kLargestDrawnTrace || (spans_left -= std::ssize(tree)) < 0) {
+      if (tree.size() > kLargestDrawnTrace || std::ssize(tree) > spans_left) {
         section.paragraphs.push_back(title + ", not drawn.");
       } else {
+        spans_left -= std::ssize(tree);
         section.diagrams.push_back(with_critical_path(pert_graph(tree)));
         section.diagrams.back().title = title;
       }

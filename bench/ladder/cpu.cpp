@@ -29,8 +29,10 @@ void gather_strip(const Aggregate<float>& in, int32_t row, int64_t column) {
   std::array<float, kStrip> sums{};
   for (int32_t position = in.csr.offsets[row]; position < in.csr.offsets[row + 1]; ++position) {
     const float* source = in.x + in.csr.columns[position] * in.width + column;
+#pragma GCC unroll 32
     for (int i = 0; i < kStrip; ++i) sums[i] += source[i];
   }
+#pragma GCC unroll 32
   for (int i = 0; i < kStrip; ++i) in.out.data[row * in.width + column + i] = sums[i];
 }
 

@@ -18,6 +18,7 @@ struct Rung {
   void (*run)(const Sum&);
 };
 
+// NOLINTNEXTLINE(bugprone-dynamic-static-initializers): both are constants
 extern const std::array<Rung, 4> kCpuRungs, kCudaRungs;
 
 }  // namespace tailgrad::ladder
