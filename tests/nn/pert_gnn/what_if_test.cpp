@@ -10,13 +10,13 @@ namespace {
 
 // web calls api.v2 and then db. Both CPUs follow one load, so only the spans tell that db is the bottleneck.
 struct Bottleneck {
-  explicit Bottleneck(double noise = 0, double jitter = 0) {
+  explicit Bottleneck(double noise = 0, double jitter = 0, double seconds_a_radian = 100) {
     Random random(5);
     std::vector<TestTrace> spans;
     std::vector<MetricSeries::Sample> api, db;
     for (int64_t second = 1; second <= 1500; ++second) {
-      const double load =
-          0.7 + 0.15 * std::sin(static_cast<double>(second) / 100) + jitter * random.uniform(-1, 1);
+      const double load = 0.7 + 0.15 * std::sin(static_cast<double>(second) / seconds_a_radian) +
+                          jitter * random.uniform(-1, 1);
       api.push_back({second * kSecond, load / 4 + noise * random.normal() / 4});
       db.push_back({second * kSecond, load + noise * random.normal()});
       const auto work = [&](double ms, double busy) {
@@ -72,8 +72,8 @@ TEST(Readings, AreAveragedIfTheirJitterIsNoiseButNotIfTheSpansFollowIt) {
   const auto averages = [](const Bottleneck& data) {
     return learn_schema(data.traces, data.traces.requests.size(), data.metrics, {}).averages_readings;
   };
-  EXPECT_TRUE(averages(Bottleneck(0.08, 0)));
-  EXPECT_FALSE(averages(Bottleneck(0, 0.1)));
+  EXPECT_TRUE(averages(Bottleneck(0.08, 0, 300)));
+  EXPECT_FALSE(averages(Bottleneck(0, 0.1, 300)));
 }
 
 TEST(Readings, AnAverageFollowsAJumpAtOnce) {
