@@ -55,7 +55,6 @@ function scaleOf({label, scale, max}, series) {
   }[scale];
   return {
     type: scale === 'time' ? 'linear' : scale,
-    bounds: scale === 'time' ? 'data' : 'ticks',
     max: max > 0 ? max : undefined,
     title: {display: label !== '', text: label},
     ticks: {maxRotation: 0, autoSkipPadding: 12, includeBounds: false, ...ticks},
