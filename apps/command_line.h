@@ -39,6 +39,8 @@ struct Option {
   bool one_value = false;  // A list of strings takes one each time that it is named, not all that follow.
 };
 
+inline Option report_option(std::string& path) { return {"--report", &path, "Also write an HTML page"}; }
+
 struct Command {
   std::string name;  // One word, or "fluid" and a word.
   std::string summary;

@@ -50,8 +50,6 @@ Option predictions_option(std::string& path) {
   return {"--predictions", &path, "Write a CSV file with a row for each scored request"};
 }
 
-Option report_option(std::string& path) { return {"--report", &path, "Also write an HTML page"}; }
-
 TensorOptions take_device(const CommonFlags& common) {
   const auto [device, description] = choose_device(common.device);
   fmt::print(stderr, "Device: {}\n", description);

@@ -10,7 +10,6 @@ namespace tailgrad {
 
 Option model_option(std::string& path);
 Option predictions_option(std::string& path);
-Option report_option(std::string& path);
 
 // Also says on standard error which device it is.
 TensorOptions take_device(const CommonFlags& common);

@@ -206,15 +206,16 @@ void run_predict(const PredictFlags& flags, const CommonFlags& common) {
   model.move_to(take_device(common));
   warn_of_dropped(traces);
   answer.outlook = pert::predict(model, traces, metrics, time_us);
-  const pert::Readings now = readings_at(model, traces, metrics, time_us);
+  // Finding them walks every series, which a plain prediction has no need of.
+  const auto readings = [&] { return readings_at(model, traces, metrics, time_us); };
   if (flags.sets.empty() && flags.scales.empty()) {
     warn_of_gaps(answer.outlook, model.schema);
-    if (flags.explain) answer.responses = respond(model, now, answer.watched);
+    if (flags.explain) answer.responses = respond(model, readings(), answer.watched);
   } else {
     if (answer.outlook.horizon_us > 0)
       throw UsageError(
           "--set and --scale change readings that exist, so --at cannot lie past the end of the data");
-    apply_changes(answer, flags, model, now);
+    apply_changes(answer, flags, model, readings());
     for (const std::string& sentence : answer.outside) warn(sentence);
   }
   warn_of_apis(answer.outlook);
@@ -239,7 +240,7 @@ Command predict_command(const CommonFlags& common) {
                       {"--at", &flags->at, "A time, or how long after the end of the data, such as +1h"},
                       {"--set", &flags->sets, "SERVICE.METRIC=VALUE...: what if a metric had this value"},
                       {"--scale", &flags->scales,
-                       "SERVICE=FACTOR...: what if a service had this many times its processors"},
+                       "SERVICE=FACTOR...: what if a service had this many times its replicas"},
                       {"--limit", &flags->limit, "Say which APIs break a limit such as p95=300ms"},
                       {"--explain", &flags->explain,
                        "Show the metrics that drive each API's p95, and its critical path"},

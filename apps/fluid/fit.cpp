@@ -154,7 +154,7 @@ Command fluid_fit_command(const CommonFlags& common) {
                                   .help = "How a network corrects the fluid model",
                                   .choices = {kVariantNames.begin(), kVariantNames.end()}},
                                  flags->solver.option(),
-                                 {"--report", &flags->report, "Also write an HTML page"}});
+                                 report_option(flags->report)});
   return {"fluid fit", "Fit a model to recordings at different weights", options,
           [flags, &common] { run(*flags, common); }, true};
 }

@@ -102,7 +102,7 @@ Command fluid_optimize_command(const CommonFlags& common) {
                                   .help = "Print the weights for a load balancer",
                                   .choices = {"haproxy", "nginx", "istio"}},
                                  flags->solver.option(),
-                                 {"--report", &flags->report, "Also write an HTML page"}});
+                                 report_option(flags->report)});
   return {"fluid optimize", "Find the cheapest weights that keep a latency limit, or the fastest", options,
           [flags, &common] { run(*flags, common); }, true};
 }
