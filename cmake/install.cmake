@@ -14,7 +14,7 @@ install(FILES ${PROJECT_BINARY_DIR}/tailgrad-config.cmake ${PROJECT_BINARY_DIR}/
 # Installed headers name each other as tailgrad/x/y.h, so that a user's own base/ or nn/ cannot stand in for ours.
 set(patterns ${TAILGRAD_FRAMEWORK})
 list(TRANSFORM patterns APPEND /*.h)
-file(GLOB headers RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS ${patterns})
+file(GLOB headers RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS ${patterns} autograd/ops/*.h)
 list(FILTER headers EXCLUDE REGEX -inl)
 install(CODE "
   foreach(header ${headers} kernels/cuda/runtime.h)

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "autograd/ops/l2_normalize.h"
 #include "tests/autograd/op_table/cases.h"
 
 namespace tailgrad {
@@ -200,6 +201,12 @@ void add_fused_cases(Table& table) {
   // There a float32 mean moves in steps of 1e-3. A variance taken from the mean of squares would be off by
   // units.
   table.add("layer_norm/values near 1e4", layer_norm_case({5, 130}, 1e4)).slack = 400;
+  add_shapes(table, "l2_normalize", 1, [](const Shape& shape) -> Build {
+    return [=](OpInputs& in) -> OpProblem {
+      const Tensor x = in.draw(shape);
+      return {[=] { return l2_normalize(x, 0.5); }, [=] { return x / column(sqrt(sum(x * x, 1) + 0.5)); }};
+    };
+  });
   add_shapes(table, "dropout", 1, dropout_case);
   add_shapes(table, "mse", 2, mse_case);
   add_shapes(table, "pinball", 2, pinball_case);
