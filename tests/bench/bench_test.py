@@ -6,6 +6,8 @@ import tempfile
 import unittest
 from pathlib import Path
 
+from tests.apps.browser import CHROMIUM, Page
+
 BENCH = os.environ["TAILGRAD_BENCH"]
 PYTHON = os.environ.get("TAILGRAD_PYTHON")
 OPS = [
@@ -99,7 +101,10 @@ class SlowRace(InScratchFolder):
         (bench / "peers/tape.py").write_text("import no_such_package\nWAYS = []\n")
         table = self.folder / "table.md"
         flags = [f"--bench={BENCH}", f"--output={table}", "--threads=1", "--seconds=0.001"]
-        done = run(PYTHON, bench / "race.py", *flags, "--ops", "tape", "time2vec", "lstm")
+        report = self.folder / "report.html"
+        done = run(
+            PYTHON, bench / "race.py", *flags, f"--report={report}", "--ops", "tape", "time2vec", "lstm"
+        )
         self.assertEqual(done.returncode, 1, done.stderr)
         rows = {line.split()[1]: line for line in table.read_text().splitlines() if line.startswith("|")}
         self.assertIn("missing: No module named 'no_such_package'", rows["tape"])
@@ -109,6 +114,9 @@ class SlowRace(InScratchFolder):
             r"\| right \| crashing: its process died; wrong output: disagrees on out .*; "
             r"wrong gradient: disagrees on frequencies .*; not a number: disagrees on out",
         )
+        if CHROMIUM:
+            page = Page(report)
+            self.assertEqual((page.errors, page.tags.count("canvas")), ([], 2))
 
 
 if __name__ == "__main__":
