@@ -119,8 +119,8 @@ class LatencyReport {
                          format_time(all_.front().request->start_us),
                          format_time(all_.back().request->start_us), ahead),
              "The loss is the pinball loss, where lower is better. A p95 should cover 95% of the requests. "
-             "The constant baseline is each "
-             "API's percentile in training, and the rolling one that of its latest requests."},
+             "The constant baseline is each API's percentile in training, and the rolling one that of its "
+             "latest requests."},
             {scores_table(evaluation_)},
             {coverage, residuals()}};
   }
@@ -139,7 +139,11 @@ class LatencyReport {
     Section list{
         "APIs",
         how_many(kMostListedApis),
-        {{{"service", "operation", "requests", "measured " + name + " ms", "predicted", "covers"}}, 2}};
+        {{{"service", "operation", "requests", "measured " + name + " ms", "median prediction", "covers"}},
+         2}};
+    list.paragraphs.emplace_back(
+        "Each request has a prediction of its own. Where the load varies, their median lies below the "
+        "percentile of all the requests together.");
     for (const int32_t api : busiest | std::views::take(kMostListedApis)) {
       const std::vector<Scored>& own = by_api_[api];
       list.table.rows.push_back({traces_.catalog.api_service(api), traces_.catalog.api_operation(api),
@@ -151,8 +155,7 @@ class LatencyReport {
     Section details{"One API", how_many(kMostChartedApis)};
     details.paragraphs.emplace_back(
         "In a PERT graph a box starts a span, and dots are its later stages. The marked path is the longest "
-        "when each span takes its "
-        "mean time of its own. A dashed call is not waited for.");
+        "when each span takes its mean time of its own. A dashed call is not waited for.");
     int64_t spans_left = kMostDrawnSpans;
     for (const int32_t api : busiest | std::views::take(kMostChartedApis))
       details.choices.push_back(details_of(api, spans_left));
@@ -187,7 +190,7 @@ class LatencyReport {
       const std::string name = pert::quantile_name(levels_[level]);
       latency.series.push_back(over_time({"measured " + name, "points", colour}, by_api_[api],
                                          [&](auto run) { return measured_ms(run, levels_[level]); }));
-      latency.series.push_back(over_time({"predicted", "line", colour}, by_api_[api],
+      latency.series.push_back(over_time({"predicted " + name, "line", colour}, by_api_[api],
                                          [&](auto run) { return typical_prediction_ms(run, level); }));
     }
     if (known_as_[api] >= 0 && !responses_[known_as_[api]].drivers.empty()) {

@@ -68,12 +68,26 @@ function datasetOf({name, style, colour, x, y}) {
     label: shortened(name),
     data: style === 'bars' ? y : x.map((at, i) => ({x: at, y: y[i]})),
     showLine: style !== 'points',
-    pointRadius: ({dataIndex}) => style === 'points' || style === 'path' || lone(dataIndex) ? 2.5 : 0,
+    pointRadius: ({dataIndex}) => style === 'points' ? 3.5 :
+        style === 'path' || lone(dataIndex)          ? 1.8 :
+                                                       0,
     borderDash: style === 'dashed' ? [5, 4] : [],
     borderWidth: style === 'bars' ? 0 : 1.7,
     borderColor: paint,
     backgroundColor: style === 'dashed' ? 'transparent' : paint,
   };
+}
+
+// A dot for points, and a stroke for a line.
+function legendOf(series) {
+  const restyled = (label, at) => ({
+    ...label,
+    pointStyle: series[at].style === 'points' ? 'circle' : 'line',
+    lineDash: series[at].style === 'dashed' ? [3, 2] : [],
+    lineWidth: series[at].style === 'points' ? 0 : 2,
+  });
+  const generateLabels = (chart) => Chart.defaults.plugins.legend.labels.generateLabels(chart).map(restyled);
+  return {display: series.length > 1, labels: {usePointStyle: true, boxHeight: 8, generateLabels}};
 }
 
 function drawChart({title, x, y, series, bars}) {
@@ -92,7 +106,7 @@ function drawChart({title, x, y, series, bars}) {
       interaction: {mode: 'nearest', intersect: hasBars},
       scales: {x: scaleOf(x, series), y: hasBars ? names : scaleOf(y, series)},
       plugins: {
-        legend: {display: series.length > 1, labels: {boxWidth: 14, boxHeight: 1}},
+        legend: legendOf(series),
         tooltip: {callbacks: hasBars ? {title: ([{dataIndex}]) => bars[dataIndex]} : {label: pointText}},
       },
     },
