@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "graph/names.h"
 #include "graph/readers/json.h"
 #include "graph/readers/numbers.h"
 #include "graph/times.h"
@@ -118,16 +119,10 @@ Fields json_fields(std::string_view body, Workspace& workspace) {
   return fields;
 }
 
-// Parts of the path with digits are likely ids, which would make every request an operation of its own.
+// With its ids, every request would be a hop of its own.
 std::string operation_of(const Fields& fields) {
-  std::string operation = fields.method.empty() ? "" : std::string(fields.method) + ' ';
-  for (std::string_view path = fields.path.substr(0, fields.path.find_first_of("? ")); !path.empty();) {
-    const std::string_view part = path.substr(0, path.find('/', 1));
-    const bool is_id = part.find_first_of("0123456789") != kNowhere && !(part.size() == 3 && part[1] == 'v');
-    operation += is_id ? "/*" : part;
-    path.remove_prefix(part.size());
-  }
-  return operation;
+  const std::string method = fields.method.empty() ? "" : std::string(fields.method) + ' ';
+  return fold_ids(method + std::string(fields.path.substr(0, fields.path.find_first_of("? "))));
 }
 
 // Lines come in about the order of time, so the date is read once a minute.

@@ -54,12 +54,12 @@ TEST(AccessLog, LinksSidecarsLinesIntoATrace) {
   folder.write("stock-0.log",
                istio_line("00.013", 17, "inbound|9080||", "10.0.0.1", "10.0.0.2") + second + second);
   EXPECT_THAT(spans_at(folder.path()),
-              testing::UnorderedElementsAre("shop  shop-5b67c48447-x2x9z GET /items/* 90 <- 0",
+              testing::UnorderedElementsAre("shop  shop-5b67c48447-x2x9z GET /items/{id} 90 <- 0",
                                             "shop  shop-5b67c48447-x2x9z to stock-v2 20 <- 90",
                                             "shop  shop-5b67c48447-x2x9z to stock-v2 30 <- 90",
                                             "shop  shop-5b67c48447-x2x9z to api.example.com 5 <- 90",
-                                            "stock v2 stock-0 GET /items/* 17 <- 20",
-                                            "stock v2 stock-0 GET /items/* 26 <- 30"));
+                                            "stock v2 stock-0 GET /items/{id} 17 <- 20",
+                                            "stock v2 stock-0 GET /items/{id} 26 <- 30"));
   EXPECT_EQ(traces_at(folder.path()).requests.at(0).start_us, 1709285400'000000);
 }
 
@@ -106,8 +106,7 @@ TEST(Origins, ComeFromJaegersTags) {
 std::string haproxy_line(const char* seconds, const char* server, const char* timers) {
   return fmt::format(
       "Mar  1 09:30:01 lb haproxy[14389]: 10.0.1.2:33317 [01/Mar/2024:09:30:{}] www~ app/{} {} 200 2750 - - "
-      "---- "
-      "1/1/1/1/0 0/0 {{shop.test|a [b] c}} \"GET https://shop.test/items/17?page=2 HTTP/2.0\"\n",
+      "---- 1/1/1/1/0 0/0 {{shop.test|a [b] c}} \"GET https://shop.test/items/17?page=2 HTTP/2.0\"\n",
       seconds, server, timers);
 }
 
