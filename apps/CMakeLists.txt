@@ -4,12 +4,12 @@ find_package(nlohmann_json REQUIRED)
 add_subdirectory(report)
 
 set(main_sources
-  amounts.cpp command_line.cpp inputs.cpp main.cpp printing.cpp progress.cpp
+  amounts.cpp command_line.cpp inputs.cpp main.cpp outputs.cpp printing.cpp progress.cpp
   evaluate.cpp latency.cpp latency_report.cpp predict.cpp prometheus.cpp resume.cpp train.cpp
   fetch.cpp inspect.cpp simulate.cpp)
 set(fluid_sources
-  fluid/control.cpp fluid/experiment.cpp fluid/fit.cpp fluid/flags.cpp fluid/optimize.cpp
-  fluid/predict.cpp fluid/report.cpp)
+  fluid/answers.cpp fluid/control.cpp fluid/experiment.cpp fluid/fit.cpp fluid/flags.cpp
+  fluid/optimize.cpp fluid/predict.cpp fluid/report.cpp)
 add_executable(tailgrad ${main_sources} ${fluid_sources})
 # The fluid commands open their own namespace, so a unity build keeps them apart.
 set_target_properties(tailgrad PROPERTIES UNITY_BUILD_MODE GROUP)

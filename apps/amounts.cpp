@@ -53,6 +53,12 @@ std::map<std::string, double> parse_amounts(std::span<const std::string> lists, 
   return amounts;
 }
 
+int64_t parse_duration_us(std::string_view text, std::string_view flag) try {
+  return parse_duration(text);
+} catch (const Error& error) {
+  throw UsageError(fmt::format("{}: {}", flag, error.what()));
+}
+
 Limit parse_limit(std::string_view text) try {
   const size_t equals = text.find('=');
   require(equals != std::string_view::npos && (text[0] == 'p' || text[0] == 'P'), "no percentile");

@@ -96,8 +96,7 @@ std::string describe_failure(const CLI::App& app, std::string message) {
 // or else from the top. The other commands' tables are passed over.
 void apply_config(CLI::App& app, const Command& command, std::span<const Command> commands,
                   const std::string& path) {
-  const std::string text = read_file(path);
-  std::istringstream lines(text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text);
+  std::istringstream lines(read_text_file(path));
   std::vector<CLI::ConfigItem> items = CLI::ConfigTOML().from_config(lines);
   std::ranges::stable_partition(items, [](const CLI::ConfigItem& item) { return !item.parents.empty(); });
   for (const CLI::ConfigItem& item : items) {
@@ -129,7 +128,7 @@ int run_command_line(const std::vector<Command>& commands, CommonFlags& common, 
   app.require_subcommand(0, 1);
   int threads = 0;
   const Option common_options[] = {
-      {"--json", &common.json, "Print one JSON object in place of the text"},
+      {"--json", &common.json, "Print JSON in place of the text"},
       {"--seed", &common.seed, "Seed of every random draw (default: 0)", false, 0, 0x1p64},
       {"--threads", &threads, "Threads to use (default: one a core)", false, 0, 1024},
   };

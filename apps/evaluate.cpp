@@ -3,9 +3,11 @@
 #include <memory>
 #include <nlohmann/json.hpp>
 
+#include "apps/amounts.h"
 #include "apps/commands.h"
 #include "apps/latency.h"
 #include "apps/latency_report.h"
+#include "apps/outputs.h"
 #include "apps/printing.h"
 #include "base/files.h"
 #include "graph/times.h"
@@ -20,10 +22,6 @@ struct EvaluateFlags {
   std::string report;
   std::string horizon = "0s";
 };
-
-int64_t horizon_of(std::string_view text) try { return parse_duration(text); } catch (const Error& error) {
-  throw UsageError(fmt::format("--horizon: {}", error.what()));
-}
 
 void warn_of_inputs(const pert::Schema& schema, const Traces& traces, const Metrics& metrics) {
   warn_of_dropped(traces);
@@ -40,9 +38,10 @@ void warn_of_inputs(const pert::Schema& schema, const Traces& traces, const Metr
 }
 
 void run_evaluate(const EvaluateFlags& flags, const CommonFlags& common) {
-  const int64_t horizon_us = horizon_of(flags.horizon);
-  require_safe_output(flags.predictions, flags.inputs, {flags.model, flags.report});
-  require_safe_output(flags.report, flags.inputs, {flags.model});
+  const int64_t horizon_us = parse_duration_us(flags.horizon, "--horizon");
+  std::vector<std::string> inputs = flags.inputs.paths();
+  inputs.push_back(flags.model);
+  require_safe_outputs({flags.predictions, flags.report}, inputs);
   pert::Model model = pert::load(flags.model);
   const Traces traces = flags.inputs.load_traces();
   const Metrics metrics = load_metrics_for(model, flags.inputs, traces);

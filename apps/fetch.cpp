@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 
+#include "apps/amounts.h"
 #include "apps/commands.h"
 #include "apps/printing.h"
 #include "apps/progress.h"
@@ -33,8 +34,7 @@ struct FetchFlags {
 // Never a flag's value, which other users of the machine can see.
 std::string token_of(const std::string& file, const char* variable) {
   const char* set = std::getenv(variable);
-  std::string token = !file.empty() ? read_file(file) : set != nullptr ? set : "";
-  if (token.starts_with("\ufeff")) token.erase(0, 3);
+  std::string token = !file.empty() ? read_text_file(file) : set != nullptr ? set : "";
   return token.erase(token.find_last_not_of(" \t\r\n") + 1).erase(0, token.find_first_not_of(" \t\r\n"));
 }
 
@@ -65,7 +65,7 @@ FetchPlan plan_of(const FetchFlags& flags) try {
                  .range = flags.since + " to " + flags.until,
                  .services = flags.services,
                  .limit = flags.limit,
-                 .step_us = parse_duration(flags.step) / 1000 * 1000};
+                 .step_us = parse_duration_us(flags.step, "--step") / 1000 * 1000};
   plan.start_us = time_or_age(flags.since, plan.end_us);
   require(plan.start_us >= 0 && plan.start_us < plan.end_us, "--since must be after 1970 and before --until");
   require(plan.step_us > 0, "--step must be 1ms or more");

@@ -52,6 +52,12 @@ Option InputFlags::columns_option() {
   return {"--columns", &columns, "What a CSV calls its columns, such as trace_id=Request,duration_ms=Took"};
 }
 
+std::vector<std::string> InputFlags::paths() const {
+  std::vector<std::string> all = traces;
+  all.append_range(metrics);
+  return all;
+}
+
 Traces InputFlags::load_traces() const {
   ProgressBar bar("Reading traces");
   return read_traces(traces, listener_for(bar), parse_columns(columns));

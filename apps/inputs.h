@@ -19,6 +19,7 @@ struct InputFlags {
   Option metrics_option();
   Option columns_option();
 
+  std::vector<std::string> paths() const;
   Traces load_traces() const;
   // Empty without --metrics.
   Metrics load_metrics(const std::vector<std::string>& services) const;

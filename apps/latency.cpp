@@ -7,22 +7,13 @@
 
 #include "apps/printing.h"
 #include "autograd/choose_device.h"
-#include "base/files.h"
 #include "graph/summary.h"
 #include "graph/times.h"
 
 namespace tailgrad {
 namespace {
 
-namespace fs = std::filesystem;
 using Json = nlohmann::ordered_json;
-
-bool same_file(const std::string& a, const std::string& b) {
-  std::error_code ignored;
-  return !b.empty() && !fs::is_other(a, ignored) &&
-         (fs::equivalent(a, b, ignored) ||
-          fs::absolute(a).lexically_normal() == fs::absolute(b).lexically_normal());
-}
 
 Json scores_json(const std::vector<pert::Score>& scores) {
   Json by_quantile = Json::object();
@@ -54,16 +45,6 @@ TensorOptions take_device(const CommonFlags& common) {
   const auto [device, description] = choose_device(common.device);
   fmt::print(stderr, "Device: {}\n", description);
   return {.device = device};
-}
-
-void require_safe_output(const std::string& output, const InputFlags& inputs,
-                         std::initializer_list<std::string> others) {
-  if (output.empty()) return;
-  const auto is_output = [&](const std::string& path) { return same_file(output, path); };
-  require_writable(output);
-  require(std::ranges::none_of(inputs.traces, is_output) && std::ranges::none_of(inputs.metrics, is_output) &&
-              std::ranges::none_of(others, is_output),
-          "{}: is named twice, and would be overwritten", output);
 }
 
 Metrics load_metrics_for(const pert::Model& model, const InputFlags& inputs, const Traces& traces) {

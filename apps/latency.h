@@ -14,10 +14,6 @@ Option predictions_option(std::string& path);
 // Also says on standard error which device it is.
 TensorOptions take_device(const CommonFlags& common);
 
-// Fails if `output` cannot be written, or is one of `others`. An empty path asks for no output.
-void require_safe_output(const std::string& output, const InputFlags& inputs,
-                         std::initializer_list<std::string> others);
-
 // The metrics for a trained model, with a warning if they are not of the kind that it knows.
 Metrics load_metrics_for(const pert::Model& model, const InputFlags& inputs, const Traces& traces);
 

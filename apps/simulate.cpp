@@ -7,7 +7,6 @@
 #include "apps/commands.h"
 #include "apps/printing.h"
 #include "apps/progress.h"
-#include "base/error.h"
 #include "graph/simulator/recording.h"
 #include "graph/simulator/scenario_file.h"
 #include "graph/times.h"
@@ -25,13 +24,10 @@ struct SimulateFlags {
   bool print_scenario = false;
 };
 
-double seconds_to_simulate(const std::string& duration) try {
-  const double seconds = static_cast<double>(parse_duration(duration)) / kMicrosPerSecond;
-  require(seconds > 0 && seconds <= kLongestRunS, "must be above 0 and at most {} days",
-          kLongestRunS / 86'400);
-  return seconds;
-} catch (const Error& error) {
-  throw UsageError(fmt::format("--duration: {}", error.what()));
+double seconds_to_simulate(const std::string& duration) {
+  const double seconds = static_cast<double>(parse_duration_us(duration, "--duration")) / kMicrosPerSecond;
+  if (seconds > 0 && seconds <= kLongestRunS) return seconds;
+  throw UsageError(fmt::format("--duration: must be above 0 and at most {} days", kLongestRunS / 86'400));
 }
 
 Scenario chosen_scenario(const SimulateFlags& flags) {

@@ -9,6 +9,7 @@
 #include "apps/commands.h"
 #include "apps/latency.h"
 #include "apps/latency_report.h"
+#include "apps/outputs.h"
 #include "apps/printing.h"
 #include "apps/progress.h"
 #include "apps/resume.h"
@@ -136,9 +137,7 @@ void print_training(const pert::Training& training, const Traces& traces, const 
 void run_train(const TrainFlags& flags, const CommonFlags& common) {
   const pert::Settings settings = settings_of(flags, common.seed);
   if (flags.output.empty()) throw UsageError("--output needs a file's name");
-  require_safe_output(flags.output, flags.inputs, {flags.predictions, flags.report});
-  require_safe_output(flags.predictions, flags.inputs, {flags.report});
-  require_safe_output(flags.report, flags.inputs, {});
+  require_safe_outputs({flags.output, flags.predictions, flags.report}, flags.inputs.paths());
   const Traces traces = flags.inputs.load_traces();
   try {
     pert::Split(std::ssize(traces.requests));

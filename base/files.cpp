@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/function_ref.h"
 
 namespace tailgrad {
 namespace {
@@ -20,47 +21,54 @@ namespace fs = std::filesystem;
   fail("{}: cannot {}: {}", path.string(), action, std::generic_category().message(code));
 }
 
-// New contents on their way to a path. They go to a hidden file beside it until commit() renames that.
+// New contents on their way to a path. They go to another file in its folder, which commit() renames.
 class Replacement {
  public:
   explicit Replacement(const fs::path& path) : path_(path), target_(path) {
     struct stat old{};
     const bool exists = ::stat(path.c_str(), &old) == 0;
-    if (!exists && (errno != ENOENT || !path.has_filename())) fail_with_errno(path, "write");
+    check(exists || (errno == ENOENT && path.has_filename()));
     if (exists && S_ISDIR(old.st_mode)) fail_with_errno(path, "write", EISDIR);
-    if (exists && ::access(path.c_str(), W_OK) != 0) fail_with_errno(path, "write");
+    check(!exists || ::access(path.c_str(), W_OK) == 0);
     if (exists && !S_ISREG(old.st_mode)) return;
 
     std::error_code ignored;
     while (fs::is_symlink(target_, ignored)) target_ = target_.parent_path() / fs::read_symlink(target_);
-    for (int attempt = 0; descriptor_ < 0; ++attempt) {
-      temporary_ = target_.parent_path() / fmt::format(".tailgrad-{}-{}.part", ::getpid(), attempt);
-      descriptor_ = ::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-      if (descriptor_ < 0 && errno != EEXIST) fail_with_errno(path, "write");
+    // A file with no name vanishes with a killed process. NFS cannot make one, and naming it needs /proc.
+    file_ = Descriptor(::open((target_.parent_path() / ".").c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666));
+    if (!file_ || !fs::exists(path_in_proc(), ignored)) {
+      take_hidden_name([&](const char* name) {
+        file_ = Descriptor(::open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+        return static_cast<bool>(file_);
+      });
     }
-    if (exists) ::fchmod(descriptor_, old.st_mode & 0777);
+    if (exists) ::fchmod(file_.get(), old.st_mode & 0777);
   }
   Replacement(const Replacement&) = delete;
   Replacement& operator=(const Replacement&) = delete;
 
   ~Replacement() {
-    if (descriptor_ >= 0) ::close(descriptor_);
-    if (!temporary_.empty()) ::unlink(temporary_.c_str());
+    if (!hidden_.empty()) ::unlink(hidden_.c_str());
   }
 
   void commit(std::string_view contents) {
-    const bool in_place = temporary_.empty();
-    if (in_place) descriptor_ = ::open(path_.c_str(), O_WRONLY | O_CLOEXEC);
-    check(descriptor_ >= 0);
+    const bool in_place = !file_;
+    if (in_place) file_ = Descriptor(::open(path_.c_str(), O_WRONLY | O_CLOEXEC));
+    check(static_cast<bool>(file_));
     while (!contents.empty()) {
-      const ssize_t written = ::write(descriptor_, contents.data(), contents.size());
+      const ssize_t written = ::write(file_.get(), contents.data(), contents.size());
       check(written >= 0 || errno == EINTR);
       contents.remove_prefix(std::max<ssize_t>(written, 0));
     }
     if (in_place) return;
-    check(::fsync(descriptor_) == 0);
-    check(::rename(temporary_.c_str(), target_.c_str()) == 0);
-    temporary_.clear();
+    check(::fsync(file_.get()) == 0);
+    if (hidden_.empty()) {
+      take_hidden_name([&](const char* name) {
+        return ::linkat(AT_FDCWD, path_in_proc().c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
+      });
+    }
+    check(::rename(hidden_.c_str(), target_.c_str()) == 0);
+    hidden_.clear();
   }
 
  private:
@@ -68,24 +76,33 @@ class Replacement {
     if (!done) fail_with_errno(path_, "write");
   }
 
+  std::string path_in_proc() const { return fmt::format("/proc/self/fd/{}", file_.get()); }
+
+  // Calls create(name) until it finds a name that is free.
+  void take_hidden_name(FunctionRef<bool(const char*)> create) {
+    for (int attempt = 0; hidden_.empty(); ++attempt) {
+      const fs::path name = target_.parent_path() / fmt::format(".tailgrad-{}-{}.part", ::getpid(), attempt);
+      if (create(name.c_str())) hidden_ = name;
+      check(!hidden_.empty() || errno == EEXIST);
+    }
+  }
+
   fs::path path_;
   fs::path target_;
-  fs::path temporary_;
-  int descriptor_ = -1;
+  fs::path hidden_;
+  Descriptor file_;
 };
 
 }  // namespace
 
 InputFile::InputFile(fs::path path)
     : path_(std::move(path)), descriptor_(::open(path_.c_str(), O_RDONLY | O_CLOEXEC)) {
-  if (descriptor_ < 0) fail_with_errno(path_, "read");
+  if (!descriptor_) fail_with_errno(path_, "read");
 }
-
-InputFile::~InputFile() { ::close(descriptor_); }
 
 size_t InputFile::read(char* into, size_t capacity) {
   for (;;) {
-    const ssize_t count = ::read(descriptor_, into, capacity);
+    const ssize_t count = ::read(descriptor_.get(), into, capacity);
     if (count >= 0) return count;
     if (errno != EINTR) fail_with_errno(path_, "read");
   }
@@ -105,8 +122,20 @@ std::string read_file(const fs::path& path) {
   return contents;
 }
 
+std::string read_text_file(const fs::path& path) {
+  constexpr std::string_view kByteOrderMark = "\ufeff";
+  std::string text = read_file(path);
+  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
+  return text;
+}
+
 void write_file(const fs::path& path, std::string_view contents) { Replacement(path).commit(contents); }
 
 void require_writable(const fs::path& path) { const Replacement trial(path); }
+
+bool is_vacant(const fs::path& path) {
+  const fs::file_status status = fs::symlink_status(path);
+  return !fs::exists(status) || (fs::is_directory(status) && fs::is_empty(path));
+}
 
 }  // namespace tailgrad

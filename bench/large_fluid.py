@@ -45,7 +45,7 @@ def application() -> dict[str, Any]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--program", default=Path(__file__).parent.parent / "build/bin/tailgrad")
-    parser.add_argument("--solver", default="newton")
+    parser.add_argument("--solver", default="auto")
     flags = parser.parse_args()
 
     def tailgrad(*words: object) -> Any:
@@ -83,9 +83,7 @@ def main() -> None:
         print(f"  limit {limit_ms} ms: expects cost {best['cost']:.2f}, p95 {best['p95_ms']:.0f} ms")
 
         check = record("check", [best["weights"]], seed=2)
-        [there] = tailgrad("fluid", "fit", *check, *processors, "-o", model, "--solver", "newton")[
-            "recordings"
-        ]
+        [there] = tailgrad("fluid", "fit", *check, *processors, "-o", model)["recordings"]
         for name, measured in (("even weights", even), ("the answer", there)):
             cost = sum(COSTS[replica] * measured["queues"][replica] for replica in REPLICAS)
             print(f"simulated at {name}: a cost of {cost:.2f} and a p95 of {measured['p95_ms']:.0f} ms")

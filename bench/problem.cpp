@@ -57,9 +57,9 @@ EdgeList power_law_edges(int32_t nodes, uint64_t seed) {
 // Two node numbers a line, apart by spaces or a comma. Further columns and lines that start with # are
 // ignored.
 EdgeList read_edges(const std::string& path) {
-  std::string text = read_file(path);
+  std::string text = read_text_file(path);
   std::ranges::replace(text, ',', ' ');
-  std::istringstream lines(text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text);
+  std::istringstream lines(text);
   EdgeList edges;
   std::istringstream fields;
   int64_t number = 0;

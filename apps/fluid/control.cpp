@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "apps/commands.h"
+#include "apps/fluid/answers.h"
 #include "apps/fluid/flags.h"
 #include "apps/printing.h"
 #include "graph/times.h"
@@ -25,19 +26,13 @@ struct ControlFlags {
   SolverFlag solver;
 };
 
-std::chrono::microseconds length_in(const std::string& text, std::string_view flag) try {
-  return std::chrono::microseconds(parse_duration(text));
-} catch (const Error& error) {
-  throw UsageError(fmt::format("{}: {}", flag, error.what()));
-}
-
 ControlSettings settings_of(const ControlFlags& flags) {
   ControlSettings settings = flags.settings;
   std::ranges::sort(settings.backends);
   settings.backends.erase(std::ranges::unique(settings.backends).begin(), settings.backends.end());
   settings.state = flags.state;
-  settings.interval = length_in(flags.interval, "--interval");
-  settings.settle = length_in(flags.settle, "--settle");
+  settings.interval = std::chrono::microseconds(parse_duration_us(flags.interval, "--interval"));
+  settings.settle = std::chrono::microseconds(parse_duration_us(flags.settle, "--settle"));
   if (settings.interval < std::chrono::seconds(1)) throw UsageError("--interval: must be at least 1s");
   if (flags.state.empty()) throw UsageError("--state: must name a file");
   Policy& policy = settings.policy;

@@ -5,8 +5,10 @@
 #include <nlohmann/json.hpp>
 
 #include "apps/commands.h"
+#include "apps/fluid/answers.h"
 #include "apps/fluid/flags.h"
 #include "apps/fluid/report.h"
+#include "apps/outputs.h"
 #include "apps/printing.h"
 #include "apps/progress.h"
 #include "base/files.h"
@@ -18,7 +20,6 @@ using namespace fluid;
 using Json = nlohmann::ordered_json;
 
 constexpr size_t kMostSharesShown = 12;
-constexpr size_t kMostStatesForRk45 = 500;
 
 struct FitFlags {
   RecordingFlags recordings;
@@ -116,17 +117,13 @@ void warn_of_guesses(const Extraction& extraction) {
 }
 
 void run(const FitFlags& flags, const CommonFlags& common) {
-  std::vector<std::string> used = flags.recordings.paths;
-  used.push_back(flags.recordings.base);
-  require_fresh_output(flags.output, used);
-  used.push_back(flags.output);
-  require_fresh_output(flags.report, used);
+  std::vector<std::string> inputs = flags.recordings.paths;
+  inputs.push_back(flags.recordings.base);
+  if (flags.output.empty()) throw UsageError("--output needs a file's name");
+  require_safe_outputs({flags.output, flags.report}, inputs);
   const Device device = fluid_device(common);
   const Extraction extraction = flags.recordings.extract();
   warn_of_guesses(extraction);
-  const size_t states = extraction.network.classes.size() * flags.recordings.phases;
-  if (states > kMostStatesForRk45 && flags.solver.chosen() == Solver::rk45)
-    warn(fmt::format("with {} states, --solver newton would be much faster", states));
 
   ProgressBar bar("Fitting");
   const Fit fit = fluid::fit(extraction, {variant_named(flags.variant), common.seed, device,

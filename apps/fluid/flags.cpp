@@ -1,22 +1,13 @@
 #include "apps/fluid/flags.h"
 
-#include <nlohmann/json.hpp>
-#include <ranges>
+#include <algorithm>
 
+#include "apps/outputs.h"
 #include "apps/printing.h"
 #include "apps/progress.h"
 #include "autograd/choose_device.h"
-#include "base/files.h"
 
 namespace tailgrad {
-namespace {
-
-bool is_same_file(const std::string& a, const std::string& b) {
-  std::error_code missing;
-  return a == b || std::filesystem::equivalent(a, b, missing);
-}
-
-}  // namespace
 
 std::map<std::string, double> parse_processors(std::span<const std::string> lists) {
   auto processors = parse_amounts(lists, "--processors", false);
@@ -113,8 +104,13 @@ fluid::Goal GoalFlags::goal_for(const fluid::Network& network) const {
 Option SolverFlag::option() {
   return {.names = "--solver",
           .target = &name,
-          .help = "How to find the steady state. newton is much faster for large models",
-          .choices = {"rk45", "newton"}};
+          .help = "How to find the steady state. auto takes newton for large models",
+          .choices = {"auto", "rk45", "newton"}};
+}
+
+fluid::Solver SolverFlag::chosen() const {
+  using enum fluid::Solver;
+  return name == "rk45" ? rk45 : name == "newton" ? newton : automatic;
 }
 
 Option rate_option(double& rate) {
@@ -128,38 +124,6 @@ Device fluid_device(const CommonFlags& common) {
   const auto [device, description] = choose_device(common.device);
   fmt::print(stderr, "Computing on {}\n", printable(description));
   return device;
-}
-
-void require_fresh_output(const std::string& output, std::span<const std::string> inputs) {
-  if (output.empty()) return;
-  for (const std::string& input : inputs) {
-    require(!is_same_file(output, input), "{}: is used twice, and would be overwritten", output);
-  }
-  require_writable(output);
-}
-
-nlohmann::ordered_json by_replica(const fluid::Network& network, std::span<const double> values) {
-  auto object = nlohmann::ordered_json::object();
-  for (const int32_t queue : network.replicas())
-    object[network.queues[queue].name] = values[network.queues[queue].share];
-  return object;
-}
-
-nlohmann::ordered_json by_queue(const fluid::Network& network, std::span<const double> values) {
-  auto object = nlohmann::ordered_json::object();
-  for (size_t queue = 0; queue < values.size(); ++queue) object[network.queues[queue].name] = values[queue];
-  return object;
-}
-
-std::string percentile_name(double level) { return fmt::format("p{:.4g}", 100 * level); }
-
-std::vector<std::string> warn_of_extrapolation(const fluid::Model& model, const fluid::Setting& setting) {
-  std::vector<std::string> notes = model.extrapolations(setting);
-  constexpr size_t kMostWarnings = 6;
-  for (const std::string& note : notes | std::views::take(kMostWarnings)) warn(note);
-  if (notes.size() > kMostWarnings)
-    warn(fmt::format("and {} more like these, which --json lists", notes.size() - kMostWarnings));
-  return notes;
 }
 
 }  // namespace tailgrad

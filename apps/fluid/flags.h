@@ -1,13 +1,11 @@
 #pragma once
 
-#include <nlohmann/json_fwd.hpp>
-
 #include "apps/amounts.h"
 #include "apps/command_line.h"
 #include "ode/fluid/extract.h"
 #include "ode/fluid/optimize.h"
 
-// What the fluid commands share.
+// The flags that several fluid commands have.
 namespace tailgrad {
 
 std::map<std::string, double> parse_processors(std::span<const std::string> lists);
@@ -37,10 +35,10 @@ struct GoalFlags {
 };
 
 struct SolverFlag {
-  std::string name = "rk45";
+  std::string name = "auto";
 
   Option option();
-  fluid::Solver chosen() const { return name == "newton" ? fluid::Solver::newton : fluid::Solver::rk45; }
+  fluid::Solver chosen() const;
 };
 
 Option rate_option(double& rate);
@@ -48,18 +46,5 @@ Option fluid_model_option(std::string& path);
 
 // These models are small and the fused op is the CPU's, so only "cuda" takes the GPU.
 Device fluid_device(const CommonFlags& common);
-
-// Fails if `output` cannot be written or is one of the inputs. An empty path asks for no output.
-void require_fresh_output(const std::string& output, std::span<const std::string> inputs);
-
-// {replica: value}, for a value for each share.
-nlohmann::ordered_json by_replica(const fluid::Network& network, std::span<const double> values);
-nlohmann::ordered_json by_queue(const fluid::Network& network, std::span<const double> values);
-
-// Such as p95.
-std::string percentile_name(double level);
-
-// Warns of the first few, and returns them all.
-std::vector<std::string> warn_of_extrapolation(const fluid::Model& model, const fluid::Setting& setting);
 
 }  // namespace tailgrad

@@ -1,8 +1,10 @@
 #include <nlohmann/json.hpp>
 
 #include "apps/commands.h"
+#include "apps/fluid/answers.h"
 #include "apps/fluid/flags.h"
 #include "apps/fluid/report.h"
+#include "apps/outputs.h"
 #include "apps/printing.h"
 #include "base/files.h"
 #include "ode/fluid/balancer_config.h"
@@ -40,7 +42,7 @@ std::vector<std::string> describe(const Optimum& optimum, const Goal& goal) {
 }
 
 void run(const OptimizeFlags& flags, const CommonFlags& common) {
-  require_fresh_output(flags.report, {&flags.model, 1});
+  require_safe_outputs({flags.report}, {flags.model});
   const auto model = load(flags.model, fluid_device(common));
   model->solver = flags.solver.chosen();
   const Network& network = model->network();
@@ -52,6 +54,10 @@ void run(const OptimizeFlags& flags, const CommonFlags& common) {
   const std::vector<std::string> outside = warn_of_extrapolation(*model, setting);
   const std::string config =
       flags.format.empty() ? "" : balancer_config(network, optimum.weights, flags.format);
+  if (flags.format == "haproxy" && config.contains('%'))
+    warn(
+        "HAProxy allows only letters, digits and -_.: in a name, and others are written as %XX: put in your "
+        "own names");
 
   const std::vector<std::string> sentences = describe(optimum, goal);
   Table table = {{"replica", "weight", "busy", "requests"}};

@@ -1,8 +1,10 @@
 #include <nlohmann/json.hpp>
 
 #include "apps/commands.h"
+#include "apps/fluid/answers.h"
 #include "apps/fluid/flags.h"
 #include "apps/printing.h"
+#include "ode/fluid/shares.h"
 
 namespace tailgrad {
 namespace {

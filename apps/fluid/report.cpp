@@ -3,8 +3,9 @@
 #include <map>
 #include <ranges>
 
-#include "apps/fluid/flags.h"
+#include "apps/fluid/answers.h"
 #include "apps/report/page.h"
+#include "ode/fluid/shares.h"
 
 namespace tailgrad {
 namespace {
@@ -19,6 +20,10 @@ constexpr size_t kMostDrawnQueues = 300;
 
 const std::string& replica_name(const fluid::Network& network, int32_t share) {
   return network.queues[network.replicas()[share]].name;
+}
+
+report::Axis share_axis(const fluid::Network& network, int32_t share) {
+  return {.label = "share of " + replica_name(network, share), .max = 1};
 }
 
 // The shares worth a chart: of two replicas, the second only mirrors the first.
@@ -85,8 +90,7 @@ Section network_section(const fluid::Model& model, const fluid::Setting& setting
 // Two charts against one replica's share.
 struct ShareCharts {
   ShareCharts(const fluid::Network& network, int32_t share)
-      : in_system{"Requests in the system", {"share of " + replica_name(network, share)}},
-        p95{"p95", in_system.x, {"ms"}} {}
+      : in_system{"Requests in the system", share_axis(network, share)}, p95{"p95", in_system.x, {"ms"}} {}
 
   void start(const Series& series) {
     in_system.series.push_back(series);
@@ -126,9 +130,11 @@ void cut_off_overload(Chart& chart) {
   if (const double top = std::max(3 * lowest, 1.1 * measured); highest > top) chart.y.max = top;
 }
 
-constexpr const char* kSweepNote =
-    "The other replicas of the group keep their proportions, and a curve ends where the application is "
-    "overloaded.";
+std::vector<std::string> sweep_notes(const fluid::Network& network) {
+  std::vector<std::string> notes{"A curve ends where the application is overloaded."};
+  if (network.base.shares.size() > 2) notes[0] += " Along it, the other replicas keep their proportions.";
+  return notes;
+}
 
 }  // namespace
 
@@ -144,8 +150,11 @@ std::string fit_report(const std::vector<std::string>& sentences, const Table& t
       predictions.push_back(prediction_or_gap(*model.first, measured.setting));
   }
 
-  Section recorded{"The recordings", {"Each is predicted at its own rate and shares."}};
-  Section swept{fmt::format("Other shares, at {:.4g} requests a second", network.base.rate), {kSweepNote}};
+  Section recorded{
+      "The recordings",
+      {"Each is predicted at its own rate and shares. The plain model is the one before training."}};
+  Section swept{fmt::format("Other shares, at {:.4g} requests a second", network.base.rate),
+                sweep_notes(network)};
   for (const int32_t share : charted_shares(network)) {
     const auto share_at = [&](size_t at) { return extraction.measurements[at].setting.shares[share]; };
     std::vector order(std::from_range, std::views::iota(size_t{0}, extraction.measurements.size()));
@@ -173,7 +182,8 @@ std::string fit_report(const std::vector<std::string>& sentences, const Table& t
     loss.add(static_cast<double>(step), value);
   const Section training{
       .heading = "Training",
-      .charts = {{"Error in the populations (Eq. 7)", {"step"}, {"", "logarithmic"}, {loss}}}};
+      .charts = {
+          {"Squared error in the numbers of requests at each stage", {"step"}, {"", "logarithmic"}, {loss}}}};
   return report::as_html("Fluid model", {{"The fit", sentences, {table, 2}},
                                          recorded,
                                          swept,
@@ -186,12 +196,11 @@ std::string optimum_report(const std::vector<std::string>& sentences, const Tabl
                            const fluid::Optimum& optimum) {
   const fluid::Network& network = model.network();
   const fluid::Setting best{goal.rate, optimum.outcome.shares};
-  Section descent{
-      "The search",
-      {kSweepNote,
-       "With more than two replicas the descent moves all shares at once, so it need not lie on the curve."}};
+  Section descent{"The search", sweep_notes(network)};
+  if (network.base.shares.size() > 2)
+    descent.paragraphs[0] += " The descent moves all shares at once, so it need not lie on the curve.";
   for (const int32_t share : charted_shares(network)) {
-    const report::Axis x{"share of " + replica_name(network, share)};
+    const report::Axis x = share_axis(network, share);
     const std::vector<Series> kinds{{"chosen", "points", 1}, {"descent", "path", 2}, {"predicted"}};
     Chart percentile{percentile_name(goal.level), x, {"ms"}, kinds};
     Chart cost{"Cost", x, {}, kinds};

@@ -1,9 +1,5 @@
 #include "graph/fetch/fetch.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <unordered_map>
@@ -228,24 +224,17 @@ void fetch_query(FetchPlan& plan, Server& server, const std::string& name, const
   }
 }
 
-// Lasts as long as the process.
-void lock(const fs::path& folder) {
-  const int descriptor = ::open(folder.c_str(), O_RDONLY | O_CLOEXEC);
-  require(::flock(descriptor, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK,
-          "{}: another fetch is writing to it", folder.string());
-}
-
 }  // namespace
 
 Fetched fetch(FetchPlan& plan) try {
   fs::create_directories(plan.folder);
-  lock(plan.folder);
-  for (const auto& [wanted, name] :
-       {std::pair(plan.jaeger.has_value(), "traces"), {plan.prometheus.has_value(), "metrics"}}) {
-    const fs::path target = plan.folder / name;
-    require(!wanted || !fs::exists(target) || (fs::is_directory(target) && fs::is_empty(target)),
-            "{}: already holds something: fetch into a new folder", target.string());
-  }
+  const Descriptor lock = locked(plan.folder, "another fetch");
+  const auto require_vacant = [&](const char* name) {
+    require(is_vacant(plan.folder / name), "{}: already holds something: fetch into a new folder",
+            (plan.folder / name).string());
+  };
+  if (plan.jaeger) require_vacant("traces");
+  if (plan.prometheus) require_vacant("metrics");
   Fetched fetched;
   const auto require_any = [&](int64_t count, const Server& server, std::string_view what, const Part& part) {
     if (count > 0) return;

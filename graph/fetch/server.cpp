@@ -4,12 +4,12 @@
 #include <dlfcn.h>
 
 #include <algorithm>
-#include <cctype>
 #include <chrono>
 #include <cmath>
 #include <thread>
 
 #include "base/error.h"
+#include "base/text.h"
 
 namespace tailgrad {
 namespace {
@@ -31,14 +31,6 @@ size_t append_to_body(const char* bytes, size_t /*one*/, size_t count, std::stri
   if (body->size() + count > kMaxReplyMiB << 20) return 0;
   body->append(bytes, count);
   return count;
-}
-
-std::string escaped(std::string_view text) {
-  std::string result;
-  for (const unsigned char byte : text)
-    result +=
-        std::isalnum(byte) != 0 ? std::string(1, static_cast<char>(byte)) : fmt::format("%{:02X}", byte);
-  return result;
 }
 
 }  // namespace
@@ -102,7 +94,7 @@ void Server::get(std::string_view path, const Parameters& parameters,
   std::string url = url_ + std::string(path);
   for (const auto& parameter : parameters) {
     url += fmt::format("{}{}={}", &parameter == parameters.data() ? '?' : '&', parameter.first,
-                       escaped(parameter.second));
+                       percent_encoded(parameter.second));
   }
   for (int attempt = 0;; ++attempt) {
     const auto [code, status, retry_after_s, body] = send(url);

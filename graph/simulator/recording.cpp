@@ -1,7 +1,6 @@
 #include "graph/simulator/recording.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <fstream>
@@ -23,15 +22,15 @@ constexpr int64_t kTracesPerReply = 1000;
 constexpr int64_t kTracesPerCsv = 5000;
 constexpr int64_t kReadingsPerCsv = 500'000;
 
-// A hidden folder, which readers pass over, for files that are not all there yet.
+// A hidden folder, which readers pass over, for files that are not all there yet. It takes the place of any
+// that a killed run left.
 class Staging {
  public:
-  explicit Staging(const fs::path& parent) {
+  explicit Staging(const fs::path& parent) : path_(parent / ".simulation.part") {
     fs::create_directories(parent);
-    for (int attempt = 0; path_.empty(); ++attempt) {
-      const fs::path candidate = parent / fmt::format(".tailgrad-{}-{}", ::getpid(), attempt);
-      if (fs::create_directory(candidate)) path_ = candidate;
-    }
+    lock_ = locked(parent, "another simulation");
+    fs::remove_all(path_);
+    fs::create_directory(path_);
   }
   Staging(const Staging&) = delete;
   Staging& operator=(const Staging&) = delete;
@@ -49,11 +48,11 @@ class Staging {
 
  private:
   fs::path path_;
+  Descriptor lock_;
 };
 
 void require_unused(const fs::path& output) {
-  const fs::file_status status = fs::symlink_status(output);
-  require(!fs::exists(status) || (fs::is_directory(status) && fs::is_empty(output)),
+  require(is_vacant(output),
           "{}: is already there, and would be mixed with simulated data: remove it or choose another folder",
           output.string());
 }

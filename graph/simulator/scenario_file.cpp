@@ -125,8 +125,7 @@ void read_value(const nlohmann::json& json, const std::string& path, const KeyRu
     if (json.is_string()) value = json;
     require(is_plain_name(value),
             "{}: must be a name of up to {} bytes, with no comma, quote or control character, no space at "
-            "its ends "
-            "and none of =+-@. first",
+            "its ends and none of =+-@. first",
             path, kLongestName);
   } else if constexpr (requires { typename Value::mapped_type; }) {
     require(json.is_object(), "{}: must be an object", path);

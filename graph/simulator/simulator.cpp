@@ -312,8 +312,7 @@ Simulation simulate(const Scenario& scenario, int64_t traces, uint64_t seed, OnT
   require(seconds <= kLongestRunS && seconds * scenario.requests_per_s <= kMostEventRequests &&
               scrapes <= kMostHeldScrapes,
           "the run would have {:.0f} seconds, {:.0f} requests and {:.0f} readings, and the event engine's "
-          "limits are "
-          "{:.0f}, {:.0f} and {:.0f}: shorten it, or use the sampled engine",
+          "limits are {:.0f}, {:.0f} and {:.0f}: shorten it, or use the sampled engine",
           seconds, seconds * scenario.requests_per_s, scrapes, kLongestRunS, kMostEventRequests,
           kMostHeldScrapes);
   return Simulator(scenario, traces, seed, on_trace).run();

@@ -3,9 +3,9 @@ find_package(hwy REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 tailgrad_library(fluid
-  deployment.cpp extract.cpp journeys.cpp phase_type.cpp recording.cpp sharing.cpp
+  deployment.cpp extract.cpp journeys.cpp phase_type.cpp processor_sharing.cpp recording.cpp
   elu_network.cpp field.cpp flow_solver.cpp network.cpp newton.cpp paper_model.cpp percentile.cpp
-  settle.cpp state_space.cpp ude.cpp
+  settle.cpp shares.cpp state_space.cpp ude.cpp
   balancer_config.cpp experiment.cpp fit.cpp model.cpp model_file.cpp optimize.cpp training.cpp
   control/controller.cpp control/haproxy.cpp control/log_marks.cpp control/policy.cpp control/state.cpp
   control/window.cpp)

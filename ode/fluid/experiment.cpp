@@ -3,6 +3,8 @@
 #include <numeric>
 #include <optional>
 
+#include "ode/fluid/shares.h"
+
 namespace tailgrad::fluid {
 namespace {
 

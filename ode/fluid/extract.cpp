@@ -8,7 +8,8 @@
 
 #include "base/error.h"
 #include "base/threads.h"
-#include "ode/fluid/sharing.h"
+#include "ode/fluid/processor_sharing.h"
+#include "ode/fluid/shares.h"
 
 namespace tailgrad::fluid {
 namespace {

@@ -11,7 +11,7 @@ struct FitSettings {
   uint64_t seed = 0;
   Device device = Device::cpu;
   std::function<void(double share_done)> progress;  // Called from any thread, but from one at a time.
-  Solver solver = Solver::rk45;
+  Solver solver = Solver::automatic;
 };
 
 struct Fit {

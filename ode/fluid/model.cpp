@@ -75,14 +75,4 @@ std::vector<std::string> Model::extrapolations(const Setting& setting) const {
   return found;
 }
 
-int32_t replica_named(const Network& network, std::string_view name) {
-  std::vector<std::string_view> names;
-  for (const int32_t queue : network.replicas()) {
-    if (network.queues[queue].name == name) return queue;
-    names.push_back(network.queues[queue].name);
-  }
-  fail("the model has no replica '{}'. It has {:.400}", name,
-       names.empty() ? "none" : fmt::format("{}", fmt::join(names, ", ")));
-}
-
 }  // namespace tailgrad::fluid

@@ -41,15 +41,12 @@ struct Model {
   Parameters parameters;
   Ude ude;
   PercentileCorrection correction;
-  Solver solver = Solver::rk45;  // Not in the file.
+  Solver solver = Solver::automatic;  // Not in the file.
   std::vector<Setting> seen;
   double p95_error = 0;  // Relative, on recordings that were left out. Zero if none could be.
 };
 
 void save(const Model& model, const std::filesystem::path& path);
 std::unique_ptr<Model> load(const std::filesystem::path& path, Device device);
-
-// The queue with this name. The message lists the replicas.
-int32_t replica_named(const Network& network, std::string_view name);
 
 }  // namespace tailgrad::fluid

@@ -1,5 +1,7 @@
 #include "ode/fluid/network.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -52,25 +54,14 @@ void Network::check() const {
           "the network's groups do not match its replicas");
 }
 
-std::vector<double> normalised(std::span<const Group> groups, std::vector<double> weights) {
-  for (const Group& group : groups) {
-    const std::span own = std::span(weights).subspan(group.first, group.size);
-    const double total = std::ranges::fold_left(own, 0.0, std::plus());
-    require(total > 0, "all weights of {} are zero", group.name);
-    for (double& weight : own) weight /= total;
+int32_t replica_named(const Network& network, std::string_view name) {
+  std::vector<std::string_view> names;
+  for (const int32_t queue : network.replicas()) {
+    if (network.queues[queue].name == name) return queue;
+    names.push_back(network.queues[queue].name);
   }
-  return weights;
-}
-
-Setting with_share(std::span<const Group> groups, Setting setting, int32_t share, double value) {
-  for (double& other : setting.shares) other += kLeastWeight;
-  setting.shares[share] = 0;
-  setting.shares = normalised(groups, std::move(setting.shares));
-  const Group& group =
-      *std::ranges::find_if(groups, [&](const Group& one) { return share < one.first + one.size; });
-  for (double& other : std::span(setting.shares).subspan(group.first, group.size)) other *= 1 - value;
-  setting.shares[share] = value;
-  return setting;
+  fail("the model has no replica '{}'. It has {:.400}", name,
+       names.empty() ? "none" : fmt::format("{}", fmt::join(names, ", ")));
 }
 
 // Follows the arrivals route by route until all have left.

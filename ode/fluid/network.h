@@ -69,11 +69,8 @@ struct Network {
   void check() const;
 };
 
-// Scales each group's weights to sum to 1.
-std::vector<double> normalised(std::span<const Group> groups, std::vector<double> weights);
-
-// The setting with one share changed, and the others of its group scaled to make up for it.
-Setting with_share(std::span<const Group> groups, Setting setting, int32_t share, double value);
+// The queue with this name. The message lists the replicas.
+int32_t replica_named(const Network& network, std::string_view name);
 
 // Jobs a second into each class: the traffic equations.
 std::vector<double> class_traffic(const Network& network, const Setting& setting);

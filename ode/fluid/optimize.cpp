@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "base/function_ref.h"
+#include "ode/fluid/shares.h"
 
 namespace tailgrad::fluid {
 namespace {
@@ -12,7 +13,6 @@ namespace {
 constexpr int kMostDescentSteps = 60;
 constexpr int kMostRounds = 8;
 constexpr size_t kMostUnitMoves = 60;
-constexpr int kHighestWeight = 255;   // HAProxy takes up to 256.
 constexpr double kLongestMove = 0.1;  // Of a share, in one step.
 constexpr double kShortestMove = 2e-4;
 constexpr double kHighestUtilisation = 0.97;  // Closer to capacity, solves are long and nothing is gained.
@@ -209,57 +209,12 @@ class Search {
 
 }  // namespace
 
-Shares projected(std::span<const Group> groups, Shares shares, double floor) {
-  for (const Group& group : groups) {
-    const std::span own = std::span(shares).subspan(group.first, group.size);
-    for (double& share : own) share -= floor;
-    Shares sorted(own.begin(), own.end());
-    std::ranges::sort(sorted, std::greater{});
-    double excess = group.size * floor - 1;
-    double cut = 0;
-    for (int32_t kept = 1; kept <= group.size; ++kept) {
-      excess += sorted[kept - 1];
-      if (sorted[kept - 1] >= excess / kept) cut = excess / kept;
-    }
-    for (double& share : own) share = std::max(share - cut, 0.0) + floor;
-  }
-  return shares;
-}
-
 std::optional<Outcome> outcome_of(const Model& model, const Goal& goal, const Shares& shares) try {
   const Setting setting{goal.rate, shares};
   const auto [cost, percentile] = evaluate(model, goal, setting, model.on_tape(setting));
   return Outcome{shares, cost.item(), percentile.item()};
 } catch (const Overload&) {
   return std::nullopt;
-}
-
-// By largest remainders.
-std::vector<int> whole_weights(std::span<const Group> groups, std::span<const double> shares, double floor) {
-  constexpr int kLargestSmallGroup = 10;
-  std::vector<int> weights(shares.size());
-  for (const Group& group : groups) {
-    const std::span own = shares.subspan(group.first, group.size);
-    const int total =
-        group.size <= kLargestSmallGroup ? 100 : static_cast<int>(kHighestWeight / std::ranges::max(own));
-    std::vector<double> remainders;
-    int given = 0;
-    for (int32_t i = 0; i < group.size; ++i) {
-      given += weights[group.first + i] = static_cast<int>(own[i] * total);
-      remainders.push_back(own[i] * total - weights[group.first + i]);
-    }
-    for (; given < total; ++given) {
-      const auto largest = std::ranges::max_element(remainders);
-      *largest = -1;
-      ++weights[group.first + (largest - remainders.begin())];
-    }
-    const std::span whole = std::span(weights).subspan(group.first, group.size);
-    const int least = std::min(static_cast<int>(std::ceil(floor * total - 1e-9)), total / group.size);
-    for (int& weight : whole) {
-      for (; weight < least; ++weight) --*std::ranges::max_element(whole);
-    }
-  }
-  return weights;
 }
 
 Optimum optimize(const Model& model, const Goal& goal) {

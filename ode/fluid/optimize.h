@@ -36,11 +36,4 @@ Optimum optimize(const Model& model, const Goal& goal);
 // Nothing if the shares overload a queue.
 std::optional<Outcome> outcome_of(const Model& model, const Goal& goal, const std::vector<double>& shares);
 
-// The nearest shares that are at least `floor` and sum to 1 in each group.
-std::vector<double> projected(std::span<const Group> groups, std::vector<double> shares, double floor);
-
-// Whole weights in about these proportions. A group's sum to 100, unless it is too large for that.
-std::vector<int> whole_weights(std::span<const Group> groups, std::span<const double> shares,
-                               double floor = 0);
-
 }  // namespace tailgrad::fluid

@@ -12,8 +12,8 @@ namespace tailgrad::fluid {
 // Where requests spend time.
 struct Place {
   std::string service, version, instance;
-  bool waits =
-      false;  // A client's wait for something that was not recorded. No processor is known to be busy.
+  // A client's wait for something that was not recorded. No processor is known to be busy.
+  bool waits = false;
 
   auto operator<=>(const Place&) const = default;
 };

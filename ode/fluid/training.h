@@ -18,8 +18,8 @@ struct Regime {
   double penalty = 0;  // On the squared weights.
   int steps = 0;
   int32_t left_out = kNone;  // A recording that is only watched.
-  bool relative =
-      true;  // Divide Eq. 7's errors by the recording's population, so that a penalty fits any application.
+  // Divide Eq. 7's errors by the recording's population, so that a penalty fits any application.
+  bool relative = true;
 };
 
 // By step, from 0 to the last.

@@ -1,6 +1,7 @@
 #include "ode/fluid/ude.h"
 
 #include "ode/fluid/newton.h"
+#include "ode/fluid/shares.h"
 
 namespace tailgrad::fluid {
 namespace {
@@ -9,6 +10,7 @@ constexpr int64_t kHidden = 20;
 constexpr double kOutputUnit = 0.1;       // Of the base rate.
 constexpr double kSlowingPenalty = 0.1;   // Beside the network's weights: the line is the likelier cause.
 constexpr double kLatenciesToSettle = 8;  // The paper's 2 s, for its application.
+constexpr int32_t kMostPhasesForRk45 = 200;
 
 std::vector<double> queue_utilisations(const Network& network, std::span<const double> class_demands) {
   std::vector<double> utilisations(network.queues.size());
@@ -145,7 +147,9 @@ Tensor Ude::paces(const Settings& settings) const {
 // with it most of the steps.
 SteadyState Ude::steady_state(const Settings& settings, const Patience& patience, Solver solver) const {
   Field paced = field(settings);
-  if (solver == Solver::newton) {
+  const bool suits_newton =
+      space_.phases() > kMostPhasesForRk45 && variant_ != Variant::nn && space_.device() == Device::cpu;
+  if (solver == Solver::newton || (solver == Solver::automatic && suits_newton)) {
     require(variant_ != Variant::nn, "the variant nn has no steady state for Newton's method to find");
     if (const auto x = newton_steady_state(space_, paced)) return {*x, true};
   }

@@ -6,7 +6,8 @@
 
 namespace tailgrad::fluid {
 
-enum class Solver : uint8_t { rk45, newton };
+// By itself it takes Newton's method for a large model, where that can be used, and RK45 otherwise.
+enum class Solver : uint8_t { automatic, rk45, newton };
 
 // The fluid model with a network for the dynamics that it misses (Eq. 6). It must outlive the tapes that use
 // it.
@@ -28,7 +29,7 @@ class Ude {
   // x*. The variant nn has no fluid model to settle it, and is read after a fixed time. Where Newton's
   // method finds no root, RK45 is tried.
   SteadyState steady_state(const Settings& settings, const Patience& patience,
-                           Solver solver = Solver::rk45) const;
+                           Solver solver = Solver::automatic) const;
 
   // Eq. 2's rates, at the learned speeds.
   Rates rates(const Settings& settings) const;

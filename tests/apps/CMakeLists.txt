@@ -19,7 +19,7 @@ foreach(suite Guards SlowConvergence SlowServer SlowOutages)
     ENVIRONMENT TAILGRAD_PROGRAM=$<TARGET_FILE:tailgrad> SKIP_REGULAR_EXPRESSION "OK \\(skipped" TIMEOUT 120)
 endforeach()
 
-foreach(suite Exports Flags SlowReports)
+foreach(suite Exports Flags Snippets SlowReports)
   add_test(NAME apps.Output.${suite} COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/output_test.py ${suite})
   set_tests_properties(apps.Output.${suite} PROPERTIES
     ENVIRONMENT TAILGRAD_PROGRAM=$<TARGET_FILE:tailgrad> SKIP_REGULAR_EXPRESSION "OK \\(skipped" TIMEOUT 300)

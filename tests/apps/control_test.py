@@ -134,7 +134,7 @@ class Guards(WithHaproxy):
             return done.stderr
 
         for name in ("app;set weight app/fast 1", "app\nset weight app/fast 1", "app 4"):
-            self.assertIn("cannot stand", error(backend=name))
+            self.assertIn("has no backend", error(backend=name))
         self.assertEqual(rig.weights(), [90, 10])
         self.assertIn("no backend 'shop'", error(backend="shop"))
         self.assertIn("balance leastconn", error(backend="fewest"))

@@ -130,6 +130,9 @@ TEST(FluidCommands, FitPredictAndOptimizeOneRecording) {
   EXPECT_THAT(refusal_of({"optimize", model, "--cost", "db=1"}), HasSubstr("no replica 'db'"));
   EXPECT_THAT(refusal_of({"optimize", model, "--limit", "p95=550"}, 2), HasSubstr("as in p95=550ms"));
   EXPECT_THAT(refusal_of({"optimize", model, "--report", model}), HasSubstr("would be overwritten"));
+  std::filesystem::create_directory_symlink(folder.path(), folder / "link");
+  EXPECT_THAT(refusal_of({"fit", folder / "logs", "-o", folder / "new", "--report", folder / "link/new"}),
+              HasSubstr("would be overwritten"));
 }
 
 TEST(SlowFluidCommands, RunTheExperimentOnSimulatedRecordings) {

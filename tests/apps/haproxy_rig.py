@@ -34,7 +34,7 @@ defaults
   timeout connect 5s
   timeout client 30s
   timeout server 30s
-frontend front
+frontend app
   bind {folder}/front.sock
   default_backend app
 backend fewest

@@ -8,9 +8,12 @@ import shutil
 import subprocess
 import tempfile
 import unittest
-from html.parser import HTMLParser
 from pathlib import Path
+from urllib.parse import unquote
 from xml.etree import ElementTree
+
+from browser import CHROMIUM, Page
+from haproxy_rig import HAPROXY, Backend, Rig, ask
 
 HOSTILE = ["</script><img src=x onerror=f()>", 'a "b" \\N &amp; \\', "two\nlines"]
 
@@ -28,7 +31,7 @@ class WithTraces(unittest.TestCase):
         with self.metrics.open("w", newline="") as file:
             csv.writer(file).writerows([("time", "service", "cpu"), *readings])
 
-    def write_traces(self, path, every):
+    def write_traces(self, path, every, callee=HOSTILE[1], version=HOSTILE[0]):
         """The first and the third service each call the second, which has two versions."""
         rows = [
             ("trace_id", "span_id", "parent_id", "service", "operation", "start_us", "duration_us", "version")
@@ -38,7 +41,7 @@ class WithTraces(unittest.TestCase):
             root = HOSTILE[0 if trace % 3 else 2]
             rows.append((trace, 1, "", root, root, start, length + 2000, ""))
             rows.append(
-                (trace, 2, 1, HOSTILE[1], "get", start + 1000, length, HOSTILE[0] if trace % every else "v2")
+                (trace, 2, 1, callee, "get", start + 1000, length, version if trace % every else "v2")
             )
         with path.open("w", newline="") as file:
             csv.writer(file).writerows(rows)
@@ -53,6 +56,38 @@ class WithTraces(unittest.TestCase):
         return self.tailgrad(
             "train", self.traces, "--metrics", self.metrics, "-o", self.model, "--epochs=1", *flags
         )
+
+    def fit(self, *flags):
+        other = self.folder / "other.csv"
+        self.write_traces(other, 4)
+        return self.tailgrad("fluid", "fit", self.traces, other, "--processors=1", "-o", self.model, *flags)
+
+
+class Snippets(WithTraces):
+    def snippet(self, form):
+        self.fit("--variant=fluid")
+        return self.tailgrad("fluid", "optimize", self.model, "--format", form)
+
+    def test_nginx_and_istio_get_each_name_as_one_string(self):
+        for form, names in [
+            ("nginx", [HOSTILE[1], f"{HOSTILE[1]}-{HOSTILE[0]}", f"{HOSTILE[1]}-v2"]),
+            ("istio", [*[HOSTILE[1]] * 3, HOSTILE[0], HOSTILE[1], "v2"]),
+        ]:
+            string = r'"(?:[^"\\\n]|\\["\\n])*"'
+            text = self.snippet(form)
+            self.assertEqual([json.loads(found) for found in re.findall(string, text)], names)
+            self.assertRegex(re.sub(string, "", text), r"^[\w\s{};:=./-]+$")
+
+    @unittest.skipUnless(HAPROXY, "haproxy is not installed")
+    def test_haproxy_takes_each_line_for_one_command(self):
+        attack = "v2 1; set weight app/b 9\nset weight app/b 9 \\"
+        rig = self.enterContext(Rig([Backend(name, 0.01, 1, 0) for name in ("app-v2", "b")], (7, 7), rate=4))
+        self.write_traces(self.traces, 2, callee="app", version=attack)
+        self.tailgrad("fluid", "fit", self.traces, "--processors=1", "-o", self.model)
+        lines = self.tailgrad("fluid", "optimize", self.model, "--format=haproxy").splitlines()
+        self.assertEqual([ask(rig.socket, line).strip() for line in lines], ["", "No such server."])
+        self.assertEqual(rig.weights(), [int(lines[0].split()[-1]), 7])
+        self.assertEqual(unquote(lines[1].split()[2]), f"app/app-{attack}")
 
 
 class Exports(WithTraces):
@@ -85,8 +120,8 @@ class Exports(WithTraces):
 
     def test_what_if_gives_both_sides_its_reasons_and_what_is_outside_the_data(self):
         self.train()
-        ask = ["predict", self.model, "--json", "--explain"]
-        answer = json.loads(self.tailgrad(*ask, "--set", f"{HOSTILE[1]}.cpu=0.95", "--limit=p95=20ms"))
+        question = ["predict", self.model, "--json", "--explain"]
+        answer = json.loads(self.tailgrad(*question, "--set", f"{HOSTILE[1]}.cpu=0.95", "--limit=p95=20ms"))
         api = answer["apis"][0]
         self.assertGreater(api["p95_ms"], 20)
         self.assertLess(api["before"]["p95_ms"], 20)
@@ -95,8 +130,8 @@ class Exports(WithTraces):
         )
         self.assertEqual(api["drivers"][0]["service"], HOSTILE[1])
         self.assertEqual([step["service"] for step in api["critical_path"]], HOSTILE[:2])
-        self.assertIn("no CPU metric of 'x'", self.tailgrad(*ask, "--scale=x=2", status=1))
-        self.assertIn("only p50, p95, p99", self.tailgrad(*ask, "--limit=p90=1s", status=2))
+        self.assertIn("no CPU metric of 'x'", self.tailgrad(*question, "--scale=x=2", status=1))
+        self.assertIn("only p50, p95, p99", self.tailgrad(*question, "--limit=p90=1s", status=2))
 
 
 class Flags(WithTraces):
@@ -122,42 +157,11 @@ class Flags(WithTraces):
             self.assertIn(cause, self.tailgrad(*train, status=2))
 
 
-class Page(HTMLParser):
-    def __init__(self, html):
-        super().__init__()
-        self.tags, self.texts = [], []
-        self.feed(html)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append(tag if tag != "canvas" or "width" in dict(attributes) else "blank canvas")
-
-    def handle_data(self, text):
-        if self.tags and self.tags[-1] != "script":
-            self.texts.append(text)
-
-
-@unittest.skipUnless(shutil.which("chromium"), "Chromium is not installed")
+@unittest.skipUnless(CHROMIUM, "Chromium is not installed")
 class SlowReports(WithTraces):
-    def opened(self, path):
-        """The page's policy turns any request into an error on the console."""
-        flags = [
-            "--headless",
-            "--no-sandbox",
-            "--disable-gpu",
-            "--disable-background-networking",
-            "--enable-logging=stderr",
-        ]
-        flags += [
-            "--host-resolver-rules=MAP * ~NOTFOUND",
-            f"--user-data-dir={self.folder / 'browser'}",
-            "--dump-dom",
-        ]
-        done = subprocess.run(["chromium", *flags, path.as_uri()], capture_output=True, text=True, check=True)
-        return Page(done.stdout), [line for line in done.stderr.splitlines() if "CONSOLE" in line]
-
     def check(self, path, charts):
-        page, errors = self.opened(path)
-        self.assertEqual(errors, [])
+        page = Page(path)
+        self.assertEqual(page.errors, [])
         self.assertEqual((page.tags.count("canvas"), page.tags.count("img")), (charts, 0))
         self.assertIn("svg", page.tags)
         self.assertTrue(any(HOSTILE[0] in text for text in page.texts))
@@ -168,24 +172,13 @@ class SlowReports(WithTraces):
         self.check(report, charts=6)
         self.tailgrad("evaluate", self.model, self.traces, "--report", report)
         self.check(report, charts=4)
-        self.write_traces(self.folder / "other.csv", 4)
-        self.tailgrad(
-            "fluid",
-            "fit",
-            self.traces,
-            self.folder / "other.csv",
-            "--processors=1",
-            "-o",
-            self.model,
-            "--report",
-            report,
-        )
+        self.fit("--report", report)
         self.check(report, charts=5)
         self.tailgrad("fluid", "optimize", self.model, "--report", report)
         self.check(report, charts=1)
 
         report.write_text(report.read_text().replace("<main>", '<img src="http://127.0.0.1:9/x"><main>'))
-        self.assertIn("Content Security Policy", self.opened(report)[1][0])
+        self.assertIn("Content Security Policy", Page(report).errors[0])
 
 
 if __name__ == "__main__":

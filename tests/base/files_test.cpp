@@ -1,5 +1,6 @@
 #include "base/files.h"
 
+#include <fcntl.h>
 #include <gmock/gmock.h>
 #include <sys/resource.h>
 
@@ -54,6 +55,39 @@ TEST(Files, AWriteThatFailsHalfWayKeepsTheOldContents) {
   setrlimit(RLIMIT_FSIZE, &before);
   EXPECT_EQ(read_file(path), "old");
   EXPECT_EQ(file_count(folder), 1);
+}
+
+TEST(FilesDeathTest, AProcessThatIsKilledWhileWritingLeavesNothingBehind) {
+  const ScratchFolder folder;
+  if (!Descriptor(open(folder.path().c_str(), O_TMPFILE | O_WRONLY, 0600)) || !fs::exists("/proc/self"))
+    GTEST_SKIP() << "this system has no files without a name";
+  const std::string path = folder.write("model", "old");
+  const auto write_too_much = [&] {
+    const rlimit small{1000, 1000};
+    std::signal(SIGXFSZ, [](int) { std::raise(SIGKILL); });
+    setrlimit(RLIMIT_FSIZE, &small);
+    write_file(path, std::string(5000, 'x'));
+  };
+  EXPECT_EXIT(write_too_much(), testing::KilledBySignal(SIGKILL), "");
+  EXPECT_EQ(read_file(path), "old");
+  EXPECT_EQ(file_count(folder), 1);
+}
+
+TEST(Files, OnlyTextLosesAByteOrderMark) {
+  const ScratchFolder folder;
+  const std::string path = folder.write("file", "\ufeffa\ufeff");
+  EXPECT_EQ(read_file(path), "\ufeffa\ufeff");
+  EXPECT_EQ(read_text_file(path), "a\ufeff");
+}
+
+TEST(Files, ALockHasOneHolderAtATime) {
+  const ScratchFolder folder;
+  for (const std::string& path : {folder.path(), folder / "new"}) {
+    Descriptor lock = locked(path, "nobody");
+    EXPECT_THAT([&] { locked(path, "a rival"); }, ThrowsMessage<Error>(HasSubstr("a rival is using it")));
+    lock = Descriptor();
+    EXPECT_NO_THROW(locked(path, "nobody"));
+  }
 }
 
 TEST(Files, LinksAndPermissionsSurvive) {

@@ -284,6 +284,7 @@ TEST(Simulator, TheEventEngineRunsForLongerIfItHasTooFewRequests) {
 TEST(Simulator, AFailedRunLeavesNothing) {
   for (const char* name : {"small-social-network", "social-network"}) {
     const ScratchFolder folder;
+    folder.write(".simulation.part/traces/00000.json", "what a killed run left");
     EXPECT_EQ(error_of([&] {
                 record_simulation(shortened(name, 60), 1200, 0, folder.path(),
                                   [](int64_t done) { require(done < 1100, "stop"); });

@@ -105,7 +105,7 @@ ControlStep Controller::step() {
     for (const auto& request : window.recording.requests)
       step.rate += request.weight / window.recording.seconds;
     step.decision = decide(settings_.policy, servers, std::move(window), state_);
-  } catch (const Error& error) {
+  } catch (const std::runtime_error& error) {  // The file system's too, as when the disk is full.
     step.decision = {Decision::Action::hold, error.what()};
   }
   step.weights = weights_of(servers);

@@ -11,9 +11,10 @@
 #include <memory>
 #include <ranges>
 
+#include "base/descriptor.h"
 #include "base/error.h"
+#include "base/text.h"
 #include "ode/fluid/balancer_config.h"
-#include "ode/fluid/control/descriptor.h"
 
 namespace tailgrad::fluid {
 namespace {
@@ -21,11 +22,18 @@ namespace {
 constexpr timeval kSocketPatience{5, 0};
 constexpr size_t kLongestReply = 64 << 20;
 
+// The name, if it has only the letters that HAProxy allows in one. So it can never end a command.
+std::string plain_name(std::string_view name) {
+  require(!name.empty() && percent_encoded(name) == name,
+          "the name '{:.80}' cannot stand in HAProxy's commands", name);
+  return std::string(name);
+}
+
 Descriptor connected(const sockaddr* address, socklen_t size) {
   Descriptor socket(::socket(address->sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
   for (const int option : {SO_SNDTIMEO, SO_RCVTIMEO})
     ::setsockopt(socket.get(), SOL_SOCKET, option, &kSocketPatience, sizeof kSocketPatience);
-  return ::connect(socket.get(), address, size) == 0 ? std::move(socket) : Descriptor(-1);
+  return ::connect(socket.get(), address, size) == 0 ? std::move(socket) : Descriptor();
 }
 
 Descriptor connect_to(const std::string& address) {
@@ -44,9 +52,9 @@ Descriptor connect_to(const std::string& address) {
   require(status == 0, "{}: is not HOST:PORT: {}", address, ::gai_strerror(status));
   const std::unique_ptr<addrinfo, decltype(&::freeaddrinfo)> owner(found, ::freeaddrinfo);
   for (; found != nullptr; found = found->ai_next) {
-    if (Descriptor socket = connected(found->ai_addr, found->ai_addrlen); socket.get() >= 0) return socket;
+    if (Descriptor socket = connected(found->ai_addr, found->ai_addrlen)) return socket;
   }
-  return Descriptor(-1);
+  return Descriptor();
 }
 
 using Statistics = std::map<std::string_view, std::string_view>;
@@ -93,13 +101,14 @@ std::string Haproxy::ask(std::string line) const {
     if (!done)
       fail("{}: HAProxy does not answer: {}", address_, errno == EAGAIN ? "timed out" : last_system_error());
   };
-  check(socket.get() >= 0);
+  check(static_cast<bool>(socket));
   line += '\n';
   check(::send(socket.get(), line.data(), line.size(), MSG_NOSIGNAL) == std::ssize(line));
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(kSocketPatience.tv_sec);
   std::string reply;
   std::array<char, 1 << 14> buffer;
   while (const ssize_t count = ::recv(socket.get(), buffer.data(), buffer.size(), 0)) {
+    if (count < 0 && errno == EINTR) continue;  // The process was stopped and continued.
     check(count > 0);
     reply.append(buffer.data(), count);
     require(reply.size() < kLongestReply && std::chrono::steady_clock::now() < deadline,
@@ -111,13 +120,22 @@ std::string Haproxy::ask(std::string line) const {
 }
 
 std::vector<Server> Haproxy::servers(std::span<const std::string> backends) const {
+  // HAProxy would take a name for a frontend's, if one shares it. So a backend is asked for by its number.
+  // The type 2 is backends, and 6 is those and their servers.
+  const std::string listing = ask("show stat -1 2 -1 typed");
+  std::map<std::string_view, int64_t> numbers;
+  for (auto& [key, statistics] : typed_statistics(listing))
+    numbers[statistics["pxname"]] = count_in(statistics, "iid");
+  require(!numbers.empty(), "{}: HAProxy lists no backends. It says '{:.80}'", address_, first_line(listing));
+
   std::vector<Server> found;
   for (const std::string& backend : backends) {
-    // 6 asks for the backend and its servers.
-    const std::string reply = ask(fmt::format("show stat {} 6 -1 typed", plain_name(backend)));
+    require(numbers.contains(backend), "{}: HAProxy has no backend '{:.80}'. It has {:.400}", address_,
+            backend, fmt::to_string(fmt::join(std::views::keys(numbers), ", ")));
+    const std::string reply = ask(fmt::format("show stat {} 6 -1 typed", numbers[backend]));
     auto objects = typed_statistics(reply);
     require(!objects.empty() && objects.begin()->second["pxname"] == backend,
-            "{}: HAProxy has no backend '{}'. It says '{:.80}'", address_, backend, first_line(reply));
+            "{}: HAProxy gives no statistics of {}. It says '{:.80}'", address_, backend, first_line(reply));
     const std::string_view balance = objects.begin()->second["algo"];
     // A socket of level user does not tell.
     require(balance.empty() || balance == "roundrobin" || balance == "random",
@@ -143,7 +161,8 @@ void Haproxy::require_admin() const {
 void Haproxy::set_weights(std::span<const Server> servers, const Weights& weights) const {
   std::vector<std::string> commands;
   for (const Server& server : servers)
-    commands.push_back(set_weight_command(server.backend, server.name, weights.at(server.id())));
+    commands.push_back(
+        set_weight_command(plain_name(server.backend), plain_name(server.name), weights.at(server.id())));
   const std::string reply = ask(fmt::format("{}", fmt::join(commands, ";")));
   require(first_line(reply).empty(), "HAProxy refused a weight: {:.200}", first_line(reply));
 }

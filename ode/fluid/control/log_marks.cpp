@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <fstream>
 #include <set>
@@ -41,8 +42,8 @@ void open_each(std::span<const std::string> paths,
                FunctionRef<void(const fs::path&, Descriptor, bool named)> visit) try {
   const auto open = [&](const fs::path& path, bool named) {
     Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-    if (file.get() < 0 && errno == ENOENT) return;
-    if (file.get() < 0) fail("{}: cannot read: {}", path.string(), last_system_error());
+    if (!file && errno == ENOENT) return;
+    if (!file) fail("{}: cannot read: {}", path.string(), last_system_error());
     require(S_ISREG(status_of(file).st_mode), "{}: only files and folders can be followed", path.string());
     visit(path, std::move(file), named);
   };

@@ -1,12 +1,14 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <filesystem>
 #include <map>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "ode/fluid/control/descriptor.h"
+#include "base/descriptor.h"
 
 namespace tailgrad::fluid {
 

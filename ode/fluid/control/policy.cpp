@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "ode/fluid/extract.h"
+#include "ode/fluid/shares.h"
 
 namespace tailgrad::fluid {
 namespace {

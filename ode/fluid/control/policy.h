@@ -13,7 +13,7 @@ struct Policy {
   std::map<std::string, double> costs, processors;
   Goal goal{.margin = 0.1, .floor = 0.05};  // Its rate and costs are not used.
   double longest_step = 0.15;               // Of any server's share.
-  Solver solver = Solver::rk45;
+  Solver solver = Solver::automatic;
 
   // Fails if a cost is missing, or if the floors leave nothing to balance.
   void check(std::span<const Server> servers) const;

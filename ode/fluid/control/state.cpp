@@ -1,8 +1,6 @@
 #include "ode/fluid/control/state.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/file.h>
 
 #include <nlohmann/json.hpp>
 
@@ -63,21 +61,13 @@ ControlState state_in(const std::string& text) {
   return state;
 }
 
-// The state's own file is replaced at each step, so the lock is on one beside it.
-Descriptor locked(const std::filesystem::path& path) {
-  require_writable(path);
-  Descriptor lock(::open((path.string() + ".lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
-  if (lock.get() < 0 || ::flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
-    fail("{}: {}", path.string(),
-         errno == EWOULDBLOCK ? "another controller is using it" : "cannot lock: " + last_system_error());
-  }
-  return lock;
-}
-
 }  // namespace
 
-StateFile::StateFile(const std::filesystem::path& path)
-    : path_(std::filesystem::weakly_canonical(path)), lock_(locked(path_)) {}
+StateFile::StateFile(const std::filesystem::path& path) : path_(std::filesystem::weakly_canonical(path)) {
+  require_writable(path_);
+  // The state's own file is replaced at each step, so the lock is on one beside it.
+  lock_ = locked(path_.string() + ".lock", "another controller");
+}
 
 ControlState StateFile::load(const std::vector<std::string>& backends) const {
   if (!std::filesystem::exists(path_)) return {.backends = backends};

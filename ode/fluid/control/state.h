@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "ode/fluid/control/descriptor.h"
+#include "base/descriptor.h"
 #include "ode/fluid/control/haproxy.h"
 #include "ode/fluid/recording.h"
 

@@ -9,6 +9,7 @@
 #include "ode/fluid/balancer_config.h"
 #include "ode/fluid/optimize.h"
 #include "ode/fluid/paper_model.h"
+#include "ode/fluid/shares.h"
 #include "tests/scratch_folder.h"
 
 namespace tailgrad::fluid {
@@ -252,9 +253,22 @@ TEST(Optimize, WritesWholeWeightsForEachBalancer) {
               HasSubstr("host: \"pool\"\n        subset: \"v2\"\n      weight: 30\n"));
   network.queues[0].name = "pool.v1";
   EXPECT_THAT(balancer_config(network, weights, "haproxy"), testing::StartsWith("set weight pool/v1 70\n"));
-  network.queues[0].name = "a; shutdown frontend";
-  EXPECT_THAT([&] { balancer_config(network, weights, "haproxy"); },
-              ThrowsMessage<Error>(HasSubstr("cannot stand")));
+}
+
+TEST(Optimize, KeepsAnyNameOneWordForEachBalancer) {
+  Network network = balanced({1, 1}, 1);
+  network.groups[0].name = network.queues[0].name = network.queues[0].host = "a;\n} \"b\"/\x1b\u2028\u00e9\\";
+  const std::array weights{70, 30};
+  const std::string word = "a%3B%0A%7D%20%22b%22%2F%1B%E2%80%A8%C3%A9%5C";
+  EXPECT_THAT(balancer_config(network, weights, "haproxy"),
+              testing::StartsWith(fmt::format("set weight {0}/{0} 70\n", word)));
+  const std::string text = R"("a;\n} \"b\"/\x1b\u2028)" + std::string("\u00e9") + R"(\\")";
+  EXPECT_THAT(
+      balancer_config(network, weights, "nginx"),
+      testing::StartsWith(fmt::format("upstream {0} {{\n    random;\n    server {0} weight=70;\n", text)));
+  EXPECT_THAT(balancer_config(network, weights, "istio"),
+              testing::AllOf(HasSubstr("  name: " + text + "\nspec:\n  hosts:\n  - " + text + '\n'),
+                             HasSubstr("host: " + text + '\n')));
 }
 
 TEST(PhaseType, RecoversAnErlangAndAHeavyTail) {

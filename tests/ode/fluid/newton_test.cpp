@@ -108,8 +108,7 @@ Network chain_of_pairs(int32_t pairs) {
 TEST(LargeModels, GrowWithTheirFlows) {
   for (const Variant variant : {Variant::fluid_speed, Variant::fluid_nnmc}) {
     const auto size_for = [&](int32_t pairs) {
-      Model model(chain_of_pairs(pairs), variant, 0, Device::cpu);
-      model.solver = Solver::newton;
+      const Model model(chain_of_pairs(pairs), variant, 0, Device::cpu);
       const Setting& base = model.network().base;
       // Each replica is a quarter busy, and so holds a third of a job.
       EXPECT_NEAR(sum(model.steady_state(base, model.on_tape(base)).x).item(), pairs * 2.0 / 3, 1e-8);

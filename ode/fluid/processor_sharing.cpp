@@ -1,4 +1,4 @@
-#include "ode/fluid/sharing.h"
+#include "ode/fluid/processor_sharing.h"
 
 #include <algorithm>
 #include <cmath>
