@@ -11,5 +11,8 @@ configure_file(page.html ${template} @ONLY)
 
 add_library(tailgrad_page OBJECT page.cpp)
 target_link_libraries(tailgrad_page PUBLIC tailgrad::base PRIVATE nlohmann_json::nlohmann_json)
-target_compile_definitions(tailgrad_page PRIVATE TAILGRAD_REPORT_TEMPLATE="${template}")
+# ccache does not look at what #embed reads, so a changed page must change the command line.
+file(SHA1 ${template} template_hash)
+target_compile_definitions(tailgrad_page PRIVATE
+  TAILGRAD_REPORT_TEMPLATE="${template}" TAILGRAD_REPORT_HASH=${template_hash})
 target_compile_options(tailgrad_page PRIVATE -O1)  # JSON is slow to optimise fully.

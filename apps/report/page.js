@@ -3,6 +3,7 @@
 'use strict';
 
 const kLongestLabel = 36;
+const kColours = 7;  // In page.html.
 
 function build(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
@@ -62,7 +63,7 @@ function scaleOf({label, scale, max}, series) {
 }
 
 function datasetOf({name, style, colour, x, y}) {
-  const paint = themed(colour < 0 ? 'faint' : `colour${colour % 5}`);
+  const paint = themed(colour < 0 ? 'faint' : `colour${colour % kColours}`);
   const lone = (at) => y[at] !== null && typeof y[at - 1] !== 'number' && typeof y[at + 1] !== 'number';
   return {
     label: shortened(name),

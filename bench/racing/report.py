@@ -45,7 +45,7 @@ def figures_of(table: Table, shape: str) -> Json:
     roofline = {
         "title": "Roofline",
         "x": axis("FLOP for each byte that must move"),
-        "y": axis("GFLOP/s"),
+        "y": axis("GFLOP/s") | {"max": 2 * table.gflop_per_s},
         "bars": [],
         "series": [*points, roof],
     }
