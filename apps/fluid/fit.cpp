@@ -67,7 +67,7 @@ Table as_table(const Extraction& extraction, const Model& model) {
         fmt::format("{:.2f}", measured.setting.rate), fmt::format("{:.3f}", measured.in_system), "overload",
         fmt::format("{:.1f}", 1000 * measured.percentiles[kP95]), "overload"});
     try {
-      const Prediction predicted = model.predict(measured.setting);
+      const Prediction predicted = model.predict(measured.setting, {&kP95, 1});
       row[4] = fmt::format("{:.3f}", predicted.in_system);
       row[6] = fmt::format("{:.1f}", 1000 * predicted.percentiles[kP95]);
     } catch (const Overload& overload) {

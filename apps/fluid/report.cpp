@@ -16,6 +16,7 @@ using report::Series;
 
 constexpr int kSweepPoints = 25;
 constexpr size_t kMostSweeps = 12;
+constexpr size_t kMostSweptClasses = 4000;  // Over all sweeps, since each point is a solve.
 constexpr size_t kMostDrawnQueues = 300;
 
 const std::string& replica_name(const fluid::Network& network, int32_t share) {
@@ -32,14 +33,15 @@ std::vector<int32_t> charted_shares(const fluid::Network& network) {
   for (const fluid::Group& group : network.groups) {
     shares.append_range(std::views::iota(group.first, group.first + (group.size > 2 ? group.size : 1)));
   }
-  shares.resize(std::min(shares.size(), kMostSweeps));
+  const size_t most = std::clamp<size_t>(kMostSweptClasses / network.classes.size(), 1, kMostSweeps);
+  shares.resize(std::min(shares.size(), most));
   return shares;
 }
 
 // Not a number where the application is overloaded, which leaves a gap in a curve.
 fluid::Prediction prediction_or_gap(const fluid::Model& model, const fluid::Setting& setting) {
   try {
-    return model.predict(setting);
+    return model.predict(setting, {&fluid::kP95, 1});
   } catch (const fluid::Overload&) {
     return {.in_system = NAN, .percentiles = {NAN, NAN, NAN, NAN}};
   }

@@ -9,6 +9,7 @@ namespace tailgrad::fluid {
 // The percentiles that are measured, and so corrected.
 inline constexpr std::array kLevels{0.5, 0.9, 0.95, 0.99};
 inline constexpr size_t kP95 = 2;
+inline constexpr std::array<size_t, kLevels.size()> kAllLevels{0, 1, 2, 3};
 
 // Means over one recording.
 struct Measurement {

@@ -40,7 +40,7 @@ Tensor Model::percentile(const Settings& settings, const Tensor& x, double level
          exp(correction.at_level(correction.inputs_of(x), level));
 }
 
-Prediction Model::predict(const Setting& setting) const {
+Prediction Model::predict(const Setting& setting, std::span<const size_t> levels) const {
   const Settings settings = on_tape(setting);
   const auto [x, settled] = steady_state(setting, settings);
   Prediction prediction{std::max(sum(x * ude.space().awaited).item(), 0.0),
@@ -48,9 +48,7 @@ Prediction Model::predict(const Setting& setting) const {
                         ude.utilisations(setting),
                         {},
                         settled};
-  for (size_t i = 0; i < kLevels.size(); ++i) {
-    prediction.percentiles[i] = percentile(settings, x, kLevels[i]).item();
-  }
+  for (const size_t i : levels) prediction.percentiles[i] = percentile(settings, x, kLevels[i]).item();
   return prediction;
 }
 

@@ -30,7 +30,8 @@ struct Model {
 
   // These two fail with Overload.
   SteadyState steady_state(const Setting& setting, const Settings& on_tape) const;
-  Prediction predict(const Setting& setting) const;
+  // Each percentile takes a solve, so a caller may name the places in kLevels that it wants.
+  Prediction predict(const Setting& setting, std::span<const size_t> levels = kAllLevels) const;
 
   // Eq. 5 with its correction, at the steady state x.
   Tensor percentile(const Settings& settings, const Tensor& x, double level) const;

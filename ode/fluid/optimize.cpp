@@ -62,7 +62,7 @@ class Search {
 
   Optimum run() {
     const Shares even = evenly_loaded();
-    model_.predict({goal_.rate, even});  // If these overload a queue, all do.
+    model_.predict({goal_.rate, even}, {});  // If these overload a queue, all do.
     highest_utilisation_ = std::max(kHighestUtilisation, (1 + peak_utilisation(even)) / 2);
     const Shares base = projected(groups_, model_.network().base.shares, goal_.floor);
     const Outcome fastest = descend(probe(base, kByPercentile) ? base : even, kByPercentile);

@@ -159,7 +159,7 @@ class Planner {
   // Whether the plain model of the newest window comes near an older one.
   static bool explains(const Model& model, const Measurement& old) try {
     if (std::ranges::max(model.ude.utilisations(old.setting)) > kBusiestSteady) return false;
-    const Prediction predicted = model.predict(old.setting);
+    const Prediction predicted = model.predict(old.setting, {});
     return std::ranges::all_of(model.network().replicas(), [&](int32_t queue) {
       const double requests =
           static_cast<double>(old.requests) * old.setting.shares[model.network().queues[queue].share];
