@@ -118,12 +118,23 @@ struct LstmGates {
   V input, forget, candidate, output;
 };
 
-// Turns `gates` from sums into activations, moves `cell` on by a step and returns the hidden state.
 template <class V>
-TAILGRAD_FORMULA V lstm_cell(LstmGates<V>& gates, V& cell) {
-  gates = {sigmoid(gates.input), sigmoid(gates.forget), Tanh(gates.candidate), sigmoid(gates.output)};
+TAILGRAD_FORMULA LstmGates<V> lstm_activations(const LstmGates<V>& sums) {
+  return {sigmoid(sums.input), sigmoid(sums.forget), Tanh(sums.candidate), sigmoid(sums.output)};
+}
+
+// Moves `cell` on by a step and returns the hidden state.
+template <class V>
+TAILGRAD_FORMULA V lstm_advance(const LstmGates<V>& gates, V& cell) {
   cell = MulAdd(gates.forget, cell, Mul(gates.input, gates.candidate));
   return Mul(gates.output, Tanh(cell));
+}
+
+// The same for gates that are still sums, and become activations.
+template <class V>
+TAILGRAD_FORMULA V lstm_cell(LstmGates<V>& gates, V& cell) {
+  gates = lstm_activations(gates);
+  return lstm_advance(gates, cell);
 }
 
 // Returns the gradients of the gates' sums, and moves `dcell` back by a step.

@@ -11,6 +11,7 @@ target_link_libraries(tailgrad_kernels PRIVATE hwy::hwy)
 # The loops are vectorised and unrolled in the source, so -O3 would only add code. Every fused multiply-add
 # is spelled out, so that a backward pass recomputes the very bits of its forward pass.
 target_compile_options(tailgrad_cpu_kernels PRIVATE $<$<CONFIG:Release>:-O2> -ffp-contract=off)
+set_source_files_properties(topology.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)  # plain loops
 
 # AVX-512, AVX2 and SSSE3 on x86-64; NEON on aarch64, since SVE's vectors cannot be kept in arrays.
 target_compile_definitions(tailgrad_cpu_kernels PRIVATE HWY_WANT_SSSE3=1

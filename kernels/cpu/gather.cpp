@@ -11,6 +11,13 @@ namespace {
 
 template <class T>
 void gather_rows(const Gather<T> gather, int64_t begin, int64_t end) {
+  if (is_short_row<T>(gather.width)) {
+    return with_ends<T>(gather.width, [&](auto piece) TAILGRAD_INLINE {
+      for (int64_t row = begin; row < end; ++row)
+        piece.store(piece.load(gather.table + gather.ids[row] * gather.width),
+                    gather.out + row * gather.width);
+    });
+  }
   for (int64_t row = begin; row < end; ++row) {
     const T* from = gather.table + gather.ids[row] * gather.width;
     T* to = gather.out + row * gather.width;

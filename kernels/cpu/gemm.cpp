@@ -35,7 +35,7 @@ void multiply_part(const Gemm<T>& gemm, Range rows, Range columns, Range depths,
       Scratch scratch(Device::cpu);
       const Strided<T> block = b.from(first, column);
       const Panels<T> panels = in_place ? Panels<T>{block.data, gemm.n} : pack(scratch, depth, width, block);
-      Lookahead ahead;
+      Lookahead<T> ahead((rows.end - rows.begin) * width * depth);
       if (gemm.transpose_a && !gemm.transpose_b && width == gemm.n) {
         const int64_t next = std::min(gemm.k - (first + depth), kBlockDepth);
         ahead.add(gemm.a + (first + depth) * gemm.m, next * gemm.m);
@@ -45,7 +45,7 @@ void multiply_part(const Gemm<T>& gemm, Range rows, Range columns, Range depths,
         if (!gemm.transpose_a && depth == gemm.k && width == gemm.n) {
           const int64_t next_row = std::min(row + kBlockRows, rows.end);
           const int64_t next = std::min(rows.end - next_row, kBlockRows);
-          ahead = {};
+          ahead = Lookahead<T>(kBlockRows * width * depth);
           ahead.add(out.data + next_row * gemm.n, next * gemm.n);
           ahead.add(gemm.a + next_row * gemm.k, next * gemm.k);
         }
@@ -95,17 +95,8 @@ void multiply_deep(const Gemm<T>& gemm) {
 template <class T>
 void multiply_by_vector(const T* a, int64_t count, int64_t depth, const T* b, Output<T> out) {
   for_shares(count, depth + 16, [&](int64_t begin, int64_t end) {
-    constexpr int64_t kGroup = 32;
-    HWY_ALIGN T dots[(kGroup + 2) * kLanes<T>];
-    for (int64_t first = begin; first < end; first += kGroup) {
-      const int64_t rows = std::min(end - first, kGroup);
-      for (int64_t row = 0; row < rows; ++row)
-        store(dot_lanes(a + (first + row) * depth, b, depth), dots + row * kLanes<T>);
-      sum_groups(dots, rows, kLanes<T>);
-      for_vectors<T>(0, rows, [&](int64_t i, auto piece) TAILGRAD_INLINE {
-        put(piece, load(dots + i), out, first + i);
-      });
-    }
+    put_sums(
+        begin, end, [=](int64_t row) TAILGRAD_INLINE { return dot_lanes(a + row * depth, b, depth); }, out);
   });
 }
 

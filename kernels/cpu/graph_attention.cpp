@@ -11,34 +11,51 @@ HWY_BEFORE_NAMESPACE();
 namespace tailgrad::HWY_NAMESPACE {
 namespace {
 
-// Queries lie across the lanes, a panel of them at a time, so a block of logits is [keys, queries] and the
-// softmax needs no sum across lanes. Logits are in units of ln 2.
+// Queries lie across the lanes, so a block of logits is [keys, queries] and the softmax needs no sum
+// across lanes. Logits are in units of ln 2.
 
+// With fewer at a time, a large graph's keys and values would come from far caches too often.
 template <class T>
-constexpr int64_t kQueries = kPanelWidth<T>;
+constexpr int64_t kQueries = round_up(48, kPanelWidth<T>);
 
 // A block of logits and a block of their gradients fit in the first-level cache together.
 constexpr int64_t kKeys = 48;
+
+// What a core's own cache can be trusted to keep.
+constexpr size_t kCachedBytes = 256 << 10;
 
 // A task's view of the operands, and what both passes do with it.
 template <class T>
 class Head {
  public:
-  Head(const Attention<T>& attention, const Task& task, Scratch& scratch)
+  // A pass has this many calls of to_block() and to_panel() for each block.
+  Head(const Attention<T>& attention, const Task& task, int products, Scratch& scratch)
       : width(attention.head_width),
         padded_width(round_up(width, kLanes<T>)),
+        compact_stride(spread_stride<T>(width)),
         stride(attention.heads * width),
         corner(task.first_node * stride + task.head * width),
         largest(attention.statistics + 2 * (task.first_node * attention.heads + task.head * task.nodes)),
         inverse_sums(largest + task.nodes),
         keys(compact(attention.k, task.nodes, scratch)),
         values(compact(attention.v, task.nodes, scratch)),
+        nodes_(task.nodes),
+        products_(products),
         next_start_((task.first_node + task.nodes) * stride + task.head * task.next_nodes * width),
-        next_size_(task.next_nodes * width) {}
+        next_size_(task.next_nodes * width),
+        ahead_(products * (task.end - task.begin) * task.nodes * width) {}
 
   // Has the products fetch this head's share of the next graph's rows.
   void look_ahead(std::initializer_list<const T*> matrices) {
     for (const T* matrix : matrices) ahead_.add(matrix + next_start_, next_size_);
+  }
+
+  // Has them fetch the next block's rows of compact matrices instead, if those are too large for the cache.
+  void look_ahead(int64_t key, int64_t keys, int64_t queries, std::initializer_list<const T*> matrices) {
+    if (nodes_ * compact_stride * matrices.size() * sizeof(T) < kCachedBytes) return;
+    const int64_t next = key + keys < nodes_ ? key + keys : 0;
+    ahead_ = Lookahead<T>(products_ * queries * keys * width);
+    for (const T* matrix : matrices) ahead_.add(matrix + next * compact_stride, keys * compact_stride);
   }
 
   Strided<T> rows_of(const T* matrix, int64_t node) const {
@@ -68,20 +85,20 @@ class Head {
     multiply<T>({width, lanes, count, rows.transposed(), {block, kQueries<T>}, panel, kQueries<T>, &ahead_});
   }
 
-  int64_t width, padded_width, stride, corner;
+  int64_t width, padded_width, compact_stride, stride, corner;
   T *largest, *inverse_sums;  // the statistics of each query
   Strided<T> keys, values;
 
  private:
   // A head's rows lie far apart, and would crowd into a few sets of the cache.
   Strided<T> compact(const T* matrix, int64_t nodes, Scratch& scratch) const {
-    T* copy = scratch.take<T>(nodes * padded_width);
-    copy_padded(nodes, width, rows_of(matrix, 0), copy, padded_width);
-    return {copy, padded_width};
+    T* copy = scratch.take<T>(nodes * compact_stride);
+    copy_padded(nodes, width, rows_of(matrix, 0), copy, compact_stride);
+    return {copy, compact_stride};
   }
 
-  int64_t next_start_, next_size_;
-  Lookahead ahead_;
+  int64_t nodes_, products_, next_start_, next_size_;
+  Lookahead<T> ahead_;
 };
 
 template <class T>
@@ -124,7 +141,7 @@ template <class T>
 void attend_task(const Attention<T>& attention, const Task& task) {
   constexpr int64_t kForwardKeys = 2 * kKeys;
   Scratch scratch(Device::cpu);
-  Head<T> head(attention, task, scratch);
+  Head<T> head(attention, task, 2, scratch);
   head.look_ahead({attention.out, attention.q, attention.k, attention.v});
   T* q = scratch.take<T>(head.width * kQueries<T>);
   T* out = scratch.take<T>(head.width * kQueries<T>);
@@ -134,11 +151,12 @@ void attend_task(const Attention<T>& attention, const Task& task) {
     const int64_t queries = std::min(task.end - first, kQueries<T>);
     const int64_t lanes = round_up(queries, kLanes<T>);
     head.read_panel(attention.q, first, queries, q, logit_scale(attention));
-    auto largest = Strip<T, kTileVectors>().splat(std::numeric_limits<T>::lowest());
-    auto sums = Strip<T, kTileVectors>().splat(0);
+    auto largest = Strip<T, kQueries<T> / kLanes<T>>().splat(std::numeric_limits<T>::lowest());
+    auto sums = Strip<T, kQueries<T> / kLanes<T>>().splat(0);
 
     for (int64_t key = 0; key < task.nodes; key += kForwardKeys) {
       const int64_t keys = std::min(task.nodes - key, kForwardKeys);
+      head.look_ahead(key, keys, queries, {head.values.data, head.keys.data});
       head.to_block(head.keys.from(key, 0), keys, q, lanes, block);
       for (int64_t lane = 0, i = 0; lane < lanes; lane += kLanes<T>, ++i) {
         const Vector<T> factor = exponentiate(block + lane, keys, largest.at[i], sums.at[i]);
@@ -160,7 +178,7 @@ void attend_task(const Attention<T>& attention, const Task& task) {
 template <class T>
 void attend(const GraphAttention<T>& kernel) {
   for_tiny_graphs<T>(kernel, [](const EdgeAttention<T>& pairs, const Csr&, int64_t) { pairs.cpu(); });
-  const Tasks tasks(kernel, kQueries<T>);
+  const Tasks tasks(kernel, kPanelWidth<T>);
   for_parts(tasks.parts(), [&](int part) {
     tasks.for_each(part, [&](const Task& task) { attend_task(kernel.attention, task); });
   });
@@ -178,18 +196,18 @@ void attend_task_backward(const GraphAttentionBackward<T>& kernel, const Task& t
   const Attention<T>& attention = kernel.forward.attention;
   const T* dy_matrix = kernel.gradients.dy;
   Scratch scratch(Device::cpu);
-  Head<T> head(attention, task, scratch);
+  Head<T> head(attention, task, 3, scratch);
   head.look_ahead({kernel.gradients.dq.data, kernel.gradients.dk.data, kernel.gradients.dv.data,
                    attention.out, dy_matrix, attention.q, attention.k, attention.v});
-  const int64_t padded_width = head.padded_width;
-  const auto take_panel = [&] { return scratch.take<T>(padded_width * kQueries<T>); };
+  const int64_t stride = head.compact_stride;
+  const auto take_panel = [&] { return scratch.take<T>(stride * kQueries<T>); };
   T* q = take_panel();
   T* dy = take_panel();
   T* dq = take_panel();
   T* q_rows = take_panel();
   T* dy_rows = take_panel();
-  T* dk = scratch.take<T>(task.nodes * padded_width);
-  T* dv = scratch.take<T>(task.nodes * padded_width);
+  T* dk = scratch.take<T>(task.nodes * stride);
+  T* dv = scratch.take<T>(task.nodes * stride);
   HWY_ALIGN T weights[kKeys * kQueries<T>];
   HWY_ALIGN T slopes[kKeys * kQueries<T>];
   HWY_ALIGN T minus_largest[kQueries<T>];
@@ -213,11 +231,12 @@ void attend_task_backward(const GraphAttentionBackward<T>& kernel, const Task& t
       store(shift, minus_mean_slopes + lane);
       store(Neg(piece.load(head.largest + first + lane)), minus_largest + lane);
     });
-    copy_padded(queries, head.width, head.rows_of(attention.q, first), q_rows, padded_width);
-    copy_padded<T>(queries, head.width, {dy, 1, kQueries<T>}, dy_rows, padded_width);
+    copy_padded(queries, head.width, head.rows_of(attention.q, first), q_rows, stride);
+    copy_padded<T>(queries, head.width, {dy, 1, kQueries<T>}, dy_rows, stride);
 
     for (int64_t key = 0; key < task.nodes; key += kKeys) {
       const int64_t keys = std::min(task.nodes - key, kKeys);
+      head.look_ahead(key, keys, queries, {dv, dk, head.values.data, head.keys.data});
       head.to_block(head.keys.from(key, 0), keys, q, lanes, weights, minus_largest);
       head.to_block(head.values.from(key, 0), keys, dy, lanes, slopes, minus_mean_slopes);
       for (int64_t lane = 0; lane < lanes; lane += kLanes<T>) {
@@ -230,20 +249,20 @@ void attend_task_backward(const GraphAttentionBackward<T>& kernel, const Task& t
       head.to_panel(head.keys.from(key, 0), keys, slopes, lanes, {dq, key > 0});
       const auto to_keys = [&](const T* block, const T* rows, T* sums) {
         multiply<T>({keys,
-                     padded_width,
+                     head.padded_width,
                      queries,
                      {block, kQueries<T>},
-                     {rows, padded_width},
-                     {sums + key * padded_width, first > task.begin},
-                     padded_width});
+                     {rows, stride},
+                     {sums + key * stride, first > task.begin},
+                     stride});
       };
       to_keys(slopes, q_rows, dk);
       to_keys(weights, dy_rows, dv);
     }
     head.write_panel(dq, first, queries, kernel.gradients.dq, attention.scale);
   }
-  copy_matrix<T>(task.nodes, head.width, {dk, padded_width}, result.dk, result.stride, attention.scale);
-  copy_matrix<T>(task.nodes, head.width, {dv, padded_width}, result.dv, result.stride);
+  copy_matrix<T>(task.nodes, head.width, {dk, stride}, result.dk, result.stride, attention.scale);
+  copy_matrix<T>(task.nodes, head.width, {dv, stride}, result.dv, result.stride);
 }
 
 template <class T>
@@ -270,7 +289,7 @@ void attend_backward(const GraphAttentionBackward<T>& kernel) {
     Task task;
     KeyGradients<T> sums;
   };
-  const Tasks tasks(kernel.forward, kQueries<T>);
+  const Tasks tasks(kernel.forward, kPanelWidth<T>);
   Scratch scratch(Device::cpu);
   auto* remainders = scratch.take<Remainder>(tasks.parts());
   for (int part = 1; part < tasks.parts(); ++part) {

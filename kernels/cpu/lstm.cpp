@@ -28,6 +28,7 @@ struct Layout {
         padded(round_up(hidden, kLanes<T>)),
         joined(lstm.joined_width()),
         joined_stride(round_up(joined, kLanes<T>)),
+        gate_stride(spread_stride<T>(4 * padded)),
         row_size(joined_stride + 5 * padded) {}
 
   // Rows from `first` of step `step`, in memory that holds `rows` rows for each step.
@@ -58,7 +59,7 @@ struct Layout {
 
   int64_t sequence_cost(int64_t steps) const { return steps * 4 * padded * (joined / kProductsPerValue + 4); }
 
-  int64_t hidden, padded, joined, joined_stride, row_size;
+  int64_t hidden, padded, joined, joined_stride, gate_stride, row_size;
 };
 
 template <class T>
@@ -73,6 +74,7 @@ void run_block(const LstmSequence<T>& lstm, const Layout<T> layout, Panels<T> we
                              : layout.step_in(lstm.saved, lstm.batch, step, first);
   };
 
+  T* sums = scratch.take<T>(rows * layout.gate_stride);
   std::fill_n(step_at(0).joined, rows * layout.joined_stride, T{0});
   for (int64_t step = 0; step < lstm.steps; ++step) {
     const Step<T> now = step_at(step);
@@ -81,24 +83,38 @@ void run_block(const LstmSequence<T>& lstm, const Layout<T> layout, Panels<T> we
                    layout.joined_stride);
     for (int64_t row = 0; row < rows; ++row) now.joined[row * layout.joined_stride + layout.joined - 1] = 1;
     const int64_t zeros = step == 0 ? layout.hidden : 0;
+    const bool is_last = step + 1 == lstm.steps;
+    Lookahead<T> ahead(rows * 4 * padded * (layout.joined - zeros));
+    if (reused == nullptr) {
+      if (!is_last) ahead.add(step_at(step + 1).joined, rows * layout.joined_stride);
+      ahead.add(now.cells, rows * padded);
+      ahead.add(now.gates, rows * 4 * padded);
+    }
     multiply<T>({rows,
                  4 * padded,
                  layout.joined - zeros,
                  {now.joined + zeros, layout.joined_stride},
                  {weights.data + zeros * weights.row_stride, weights.row_stride, weights.panel_stride},
-                 {now.gates},
-                 4 * padded});
+                 {sums},
+                 layout.gate_stride,
+                 &ahead});
 
-    const bool is_last = step + 1 == lstm.steps;
     const T* cells_before = step > 0 ? step_at(step - 1).cells : nullptr;
     T* states = is_last ? lstm.out + first * layout.hidden : step_at(step + 1).joined;
     const int64_t state_stride = is_last ? layout.hidden : layout.joined_stride;
+    // In one loop, the two halves would make a chain too long for the processor to overlap with the next.
+    for (int64_t row = 0; row < rows; ++row) {
+      T* gates = now.gates + row * 4 * padded;
+      for (int64_t i = 0; i < padded; i += kLanes<T>) {
+        layout.store_gates(lstm_activations(layout.load_gates(sums + row * layout.gate_stride + i)),
+                           gates + i);
+      }
+    }
     for (int64_t row = 0; row < rows; ++row) {
       for_vectors<T>(0, layout.hidden, [&](int64_t i, auto piece) TAILGRAD_INLINE {
-        auto gates = layout.load_gates(now.gates + row * 4 * padded + i);
         Vector<T> cell = step > 0 ? load(cells_before + row * padded + i) : splat<T>(0);
-        piece.store(lstm_cell(gates, cell), states + row * state_stride + i);
-        layout.store_gates(gates, now.gates + row * 4 * padded + i);
+        piece.store(lstm_advance(layout.load_gates(now.gates + row * 4 * padded + i), cell),
+                    states + row * state_stride + i);
         store(cell, now.cells + row * padded + i);
       });
     }
@@ -135,9 +151,8 @@ void run_block_backward(const LstmSequenceBackward<T>& kernel, const Layout<T> l
   T* dcells = scratch.take<T>(rows * padded);
   // A few rows make too short a sum for the weights' gradient, so several steps' rows wait here for one
   // product.
-  const int64_t steps_held = divide_up(kBlockRows, rows);
-  const int64_t dgate_stride = 4 * padded + kCacheLine / sizeof(T);  // spreads a column over the cache's sets
-  T* held_dgates = scratch.take<T>(steps_held * rows * dgate_stride);
+  const int64_t steps_held = divide_up(kBlockRows * 2 / 3, rows);
+  T* held_dgates = scratch.take<T>(steps_held * rows * layout.gate_stride);
   T* held_joined = scratch.take<T>(steps_held * rows * layout.joined_stride);
   copy_padded<T>(rows, layout.hidden, {kernel.dy + first * layout.hidden, layout.hidden}, dstates, padded);
   std::fill_n(dcells, rows * padded, T{0});
@@ -146,7 +161,7 @@ void run_block_backward(const LstmSequenceBackward<T>& kernel, const Layout<T> l
     const Step<T> now = layout.step_in(lstm.saved, lstm.batch, step, first);
     const int64_t steps_done = lstm.steps - 1 - step;
     const int64_t rows_held = steps_done % steps_held * rows;
-    T* dgates = held_dgates + rows_held * dgate_stride;
+    T* dgates = held_dgates + rows_held * layout.gate_stride;
     const T* cells_before =
         step > 0 ? layout.step_in(lstm.saved, lstm.batch, step - 1, first).cells : nullptr;
     for (int64_t row = 0; row < rows; ++row) {
@@ -156,26 +171,37 @@ void run_block_backward(const LstmSequenceBackward<T>& kernel, const Layout<T> l
         const Vector<T> cell_before = step > 0 ? load(cells_before + at) : splat<T>(0);
         Vector<T> dcell = load(dcells + at);
         layout.store_gates(lstm_cell_back(gates, cell_before, load(dstates + at), dcell),
-                           dgates + row * dgate_stride + i);
+                           dgates + row * layout.gate_stride + i);
         store(dcell, dcells + at);
       }
     }
 
-    const Strided<T> by_row{dgates, dgate_stride};
-    if (step > 0) multiply<T>({rows, layout.hidden, 4 * padded, by_row, weights.hidden, {dstates}, padded});
+    const Strided<T> by_row{dgates, layout.gate_stride};
+    if (step > 0) {
+      const Step<T> before = layout.step_in(lstm.saved, lstm.batch, step - 1, first);
+      Lookahead<T> ahead(rows * layout.hidden * 4 * padded);
+      if (step > 1) ahead.add(layout.step_in(lstm.saved, lstm.batch, step - 2, first).cells, rows * padded);
+      ahead.add(before.gates, rows * 4 * padded);
+      ahead.add(now.joined, rows * layout.joined_stride);
+      multiply<T>({rows, layout.hidden, 4 * padded, by_row, weights.hidden, {dstates}, padded, &ahead});
+    }
     if (kernel.dx.data != nullptr) {
       const Output<T> dx{kernel.dx.data + (first * lstm.steps + step) * lstm.inputs, kernel.dx.accumulate};
       multiply<T>({rows, lstm.inputs, 4 * padded, by_row, weights.input, dx, lstm.steps * lstm.inputs});
     }
     if (dweights == nullptr) continue;
-    std::copy_n(now.joined, rows * layout.joined_stride, held_joined + rows_held * layout.joined_stride);
+    if (steps_held > 1) {
+      std::copy_n(now.joined, rows * layout.joined_stride, held_joined + rows_held * layout.joined_stride);
+    }
     if (step == 0 || (steps_done + 1) % steps_held == 0) {
-      multiply<T>({layout.joined,
+      const bool adds = steps_done >= steps_held;
+      const int64_t zeros = step == 0 && rows_held == 0 && adds ? layout.hidden : 0;
+      multiply<T>({layout.joined - zeros,
                    4 * padded,
                    rows_held + rows,
-                   {held_joined, 1, layout.joined_stride},
-                   {held_dgates, dgate_stride},
-                   {dweights, steps_done >= steps_held},
+                   {(steps_held > 1 ? held_joined : now.joined) + zeros, 1, layout.joined_stride},
+                   {held_dgates, layout.gate_stride},
+                   {dweights + zeros * 4 * padded, adds},
                    4 * padded});
     }
   }

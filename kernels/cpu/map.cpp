@@ -59,6 +59,39 @@ void evaluate_plane(Formula formula, const Plane<T>& plane) {
   evaluate_plane(formula, plane, std::make_index_sequence<static_cast<size_t>(Formula::count)>());
 }
 
+template <class T>
+void copy_short_rows(int64_t rows, int64_t width, Rows<T> from, Output<T> out, int64_t out_stride) {
+  with_ends<T>(width, [&](auto piece) TAILGRAD_INLINE {
+    for (int64_t row = 0; row < rows; ++row, from.data += from.stride)
+      put(piece, from.repeats ? piece.splat(*from.data) : piece.load(from.data), out, row * out_stride);
+  });
+}
+
+constexpr int64_t kTileSize = 1024;
+
+// Short rows would leave most lanes empty, so they are laid end to end in tiles.
+template <class T>
+void evaluate_short_rows(Formula formula, const Plane<T>& plane) {
+  const int64_t width = plane.width;
+  if (formula == Formula::copy)
+    return copy_short_rows(plane.rows, width, plane.a, plane.out, plane.out_stride);
+  HWY_ALIGN T tiles[4][kTileSize];
+  for (int64_t row = 0, rows = 0; row < plane.rows; row += rows) {
+    rows = std::min(plane.rows - row, kTileSize / width);
+    const auto joined = [&](Rows<T> operand, T* tile) -> Rows<T> {
+      operand.data += row * operand.stride;
+      if (operand.stride == (operand.repeats ? 0 : width)) return operand;
+      if (row == 0 || operand.stride != 0) copy_short_rows<T>(rows, width, operand, {tile}, width);
+      return {tile, 0, false};
+    };
+    const Output<T> out{plane.out.data + row * plane.out_stride, plane.out.accumulate};
+    const bool is_dense = plane.out_stride == width;
+    evaluate_plane<T>(formula, {1, rows * width, joined(plane.a, tiles[0]), joined(plane.b, tiles[1]),
+                                joined(plane.c, tiles[2]), is_dense ? out : Output<T>{tiles[3]}, 0});
+    if (!is_dense) copy_short_rows<T>(rows, width, {tiles[3], width, false}, out, plane.out_stride);
+  }
+}
+
 int64_t offset_of(const Axes& place, const Axes& strides) {
   return place[0] * strides[0] + place[1] * strides[1] + place[2] * strides[2] + place[3] * strides[3];
 }
@@ -100,7 +133,6 @@ void copy_spread(int64_t rows, int64_t width, Strided<T> from, Output<T> out, in
 // Operands whose values lie apart, as in a transpose, pass through contiguous tiles.
 template <class T>
 void evaluate_spread(const Map<T>& map, const Axes& corner, int64_t rows, int64_t width) {
-  constexpr int64_t kTileSize = 1024;
   const int64_t tile_rows = std::min<int64_t>(rows, 16);
   const int64_t tile_width = std::min(width, kTileSize / tile_rows);
   T tiles[4][kTileSize];
@@ -143,6 +175,8 @@ void evaluate_points(const Map<T>& map, int64_t begin, int64_t end) {
     const int64_t rows = one_row ? 1 : std::min(map.extents[2] - place[2], (end - begin) / width);
     if (is_spread(map)) {
       evaluate_spread(map, place, rows, width);
+    } else if (rows >= 8 && is_short_row<T>(width)) {
+      evaluate_short_rows(map.formula, plane_at(map, place, rows, width));
     } else {
       evaluate_plane(map.formula, plane_at(map, place, rows, width));
     }

@@ -44,8 +44,16 @@ struct Panels {
   int64_t panel_stride = kPanelWidth<T>;
 };
 
-// Memory that will be needed next. A product fetches a cache line of it in each step of its inner loop, which
-// hides the wait for main memory behind the arithmetic.
+// A stride for rows of this width at which a column spreads over the cache's sets.
+template <class T>
+constexpr int64_t spread_stride(int64_t width) {
+  constexpr int64_t kLine = kCacheLine / sizeof(T);
+  return round_up(width, kLanes<T>) + (round_up(width, kLanes<T>) % (4 * kLine) == 0 ? kLine : 0);
+}
+
+// Memory that will be needed next. A product fetches a little of it in each step of its inner loop, which
+// hides the wait for main memory behind the arithmetic. Fetching any faster would stall the tile.
+template <class T>
 class Lookahead {
  public:
   struct Lines {
@@ -53,23 +61,26 @@ class Lookahead {
     int64_t step = 0;
   };
 
+  // The fetches are spread over this many multiply-adds.
+  explicit Lookahead(int64_t products) : steps_(products / (kTileRows * kPanelWidth<T>)+1) {}
+
   // At most kRanges times. The last range is fetched first.
-  template <class T>
   void add(const T* values, int64_t count) {
-    if (count > 0) ranges_[count_++] = {reinterpret_cast<const char*>(values), count * int64_t{sizeof(T)}};
+    if (count <= 0) return;
+    ranges_[count_++] = {reinterpret_cast<const char*>(values), count * int64_t{sizeof(T)}};
+    total_bytes_ += count * sizeof(T);
+    pace_ = std::min(divide_up(total_bytes_, steps_), kCacheLine);
   }
 
   bool empty() const { return count_ == 0; }
 
-  // The next `count` lines, closer together if the range has fewer left.
-  HWY_INLINE Lines take(int64_t count) {
+  // What to fetch in the next steps.
+  HWY_INLINE Lines take(int64_t steps) {
     Range& range = ranges_[count_ - 1];
-    if (range.bytes <= count * kCacheLine) {
-      --count_;
-      return {range.start, range.bytes / count};
-    }
-    range.bytes -= count * kCacheLine;
-    return {std::exchange(range.start, range.start + count * kCacheLine), kCacheLine};
+    range.bytes -= steps * pace_;
+    if (range.bytes > 0) return {std::exchange(range.start, range.start + steps * pace_), pace_};
+    --count_;
+    return {range.start, pace_};
   }
 
  private:
@@ -80,6 +91,7 @@ class Lookahead {
   };
   Range ranges_[kRanges];
   int count_ = 0;
+  int64_t steps_, total_bytes_ = 0, pace_ = 0;
 };
 
 // out [rows, columns] = a [rows, depth] times b [depth, columns], plus `bias`, then ReLU.
@@ -90,7 +102,7 @@ struct Product {
   Panels<T> b;
   Output<T> out;
   int64_t out_stride;
-  Lookahead* lookahead = nullptr;
+  Lookahead<T>* lookahead = nullptr;
   const T* bias = nullptr;
   bool relu = false;
 };

@@ -23,29 +23,57 @@ struct Tile {
   Vector<T> sums[kRows][kVectors];
 };
 
-// Multiplies `tiles` tiles' rows of a, from `first_row`, by one panel. Only its last vector can be partial.
-template <class T, int kRows, int kVectors>
-HWY_NOINLINE void multiply_tiles(const Product<T>& panel, int64_t first_row, int64_t tiles) {
-  constexpr int64_t kLast = (kVectors - 1) * kLanes<T>;
-  const int64_t row_stride = panel.a.row_stride;
-  const int64_t depth_stride = panel.a.column_stride;
-  const int64_t b_stride = panel.b.row_stride;
-  const Partial<Tag<T>> last(panel.columns - kLast);
+// Adds to a tile what `product` asks for, and stores it. Only its last vector can be partial.
+template <class T, int kRows, int kVectors, class Last>
+HWY_INLINE void finish_tile(Tile<T, kRows, kVectors>& tile, const Product<T>& product, const Last& last,
+                            T* out, int64_t column) {
   const auto load_piece = [&](const T* row, int vector) TAILGRAD_INLINE {
-    return vector + 1 < kVectors ? load(row + vector * kLanes<T>) : last.load(row + kLast);
+    return vector + 1 < kVectors ? load(row + vector * kLanes<T>) : last.load(row + vector * kLanes<T>);
   };
+  const auto each_in_out = [&, stride = product.out_stride](const auto& body) TAILGRAD_INLINE {
+    T* row = out;
+    tile.each([&](auto& sum, int, int vector) TAILGRAD_INLINE {
+      // Otherwise the compiler works out every address beforehand, and keeps them on the stack.
+      asm("" : "+r"(row));
+      body(sum, row, vector);
+      if (vector + 1 == kVectors) row += stride;
+    });
+  };
+  if (product.out.accumulate)
+    each_in_out([&](auto& sum, T* row, int vector) TAILGRAD_INLINE { sum += load_piece(row, vector); });
+  if (product.bias != nullptr) {
+    tile.each([&](auto& sum, int, int vector)
+                  TAILGRAD_INLINE { sum += load_piece(product.bias + column, vector); });
+  }
+  if (product.relu) tile.each([](auto& sum, int, int) TAILGRAD_INLINE { sum = relu(sum); });
+  each_in_out([&](auto& sum, T* row, int vector) TAILGRAD_INLINE {
+    if (vector + 1 < kVectors) return store(sum, row + vector * kLanes<T>);
+    last.store(sum, row + vector * kLanes<T>);
+  });
+}
+
+// Multiplies `tiles` tiles' rows of a, from `first_row`, by the panel that starts at `column`.
+template <class T, int kRows, int kVectors>
+HWY_NOINLINE void multiply_tiles(const Product<T>& product, int64_t column, int64_t first_row,
+                                 int64_t tiles) {
+  const int64_t row_stride = product.a.row_stride;
+  const int64_t depth_stride = product.a.column_stride;
+  const int64_t b_stride = product.b.row_stride;
+  const T* const panel =
+      product.b.data + static_cast<uint64_t>(column) / kPanelWidth<T> * product.b.panel_stride;
+  const int64_t last_lanes = product.columns - column - (kVectors - 1) * kLanes<T>;
 
   for (; tiles > 0; --tiles, first_row += kRows) {
     Tile<T, kRows, kVectors> tile;
     tile.each([](auto& sum, int, int) TAILGRAD_INLINE { sum = splat<T>(0); });
-    const T* a = panel.a.data + first_row * row_stride;
-    const T* b = panel.b.data;
+    const T* a = product.a.data + first_row * row_stride;
+    const T* b = panel;
     // A narrow tile has no load to spare.
     constexpr bool kFetches = kVectors > 1;
-    Lookahead::Lines ahead{reinterpret_cast<const char*>(b)};
-    if (kFetches && panel.lookahead != nullptr && !panel.lookahead->empty())
-      ahead = panel.lookahead->take(panel.depth);
-    for (int64_t left = panel.depth; left > 0; --left, a += depth_stride, b += b_stride) {
+    typename Lookahead<T>::Lines ahead{reinterpret_cast<const char*>(b)};
+    if (kFetches && product.lookahead != nullptr && !product.lookahead->empty())
+      ahead = product.lookahead->take(product.depth);
+    for (int64_t left = product.depth; left > 0; --left, a += depth_stride, b += b_stride) {
       if constexpr (kFetches) {
         __builtin_prefetch(ahead.first, 0, 2);
         ahead.first += ahead.step;
@@ -54,39 +82,38 @@ HWY_NOINLINE void multiply_tiles(const Product<T>& panel, int64_t first_row, int
       tile.each([&](auto& sum, int row, int vector)
                     TAILGRAD_INLINE { sum = MulAdd(splat(a[row * row_stride]), b_row.at[vector], sum); });
     }
-
-    const int64_t out_stride = panel.out_stride;
-    T* out = panel.out.data + first_row * out_stride;
-    if (panel.out.accumulate) {
-      tile.each([&](auto& sum, int row, int vector)
-                    TAILGRAD_INLINE { sum += load_piece(out + row * out_stride, vector); });
+    T* out = product.out.data + first_row * product.out_stride + column;
+    if (last_lanes >= kLanes<T>) {
+      finish_tile(tile, product, Whole<Tag<T>>(), out, column);
+    } else {
+      finish_tile(tile, product, Partial<Tag<T>>(last_lanes), out, column);
     }
-    if (panel.bias != nullptr) {
-      tile.each([&](auto& sum, int, int vector) TAILGRAD_INLINE { sum += load_piece(panel.bias, vector); });
-    }
-    if (panel.relu) tile.each([](auto& sum, int, int) TAILGRAD_INLINE { sum = relu(sum); });
-    const auto store_tile = [&](const auto& last_piece) TAILGRAD_INLINE {
-      tile.each([&](auto& sum, int row, int vector) TAILGRAD_INLINE {
-        if (vector + 1 < kVectors) return store(sum, out + row * out_stride + vector * kLanes<T>);
-        last_piece.store(sum, out + row * out_stride + kLast);
-      });
-    };
-    last.count == kLanes<T> ? store_tile(Whole<Tag<T>>()) : store_tile(last);
   }
 }
 
+// One tile of `rows` rows, which are at most kRows.
+template <class T, int kRows, int kVectors>
+HWY_INLINE void multiply_rest(const Product<T>& product, int64_t column, int64_t first_row, int64_t rows) {
+  if (rows == kRows) return multiply_tiles<T, kRows, kVectors>(product, column, first_row, 1);
+  if constexpr (kRows > 1) multiply_rest<T, kRows - 1, kVectors>(product, column, first_row, rows);
+}
+
 template <class T, int kVectors = kTileVectors>
-HWY_INLINE void multiply_panel(const Product<T>& panel) {
+HWY_INLINE void multiply_panel(const Product<T>& product, int64_t column) {
   if constexpr (kVectors > 1) {
-    if (panel.columns <= (kVectors - 1) * kLanes<T>) return multiply_panel<T, kVectors - 1>(panel);
+    if (product.columns - column <= (kVectors - 1) * kLanes<T>)
+      return multiply_panel<T, kVectors - 1>(product, column);
   }
-  // A narrow tile needs more rows to keep the multipliers busy.
+  // A tile with few sums waits for each in turn. So a narrow one has more rows, and the last two share
+  // theirs.
   constexpr int kRows = kVectors == kTileVectors ? kTileRows : 8;
-  const int64_t left = panel.rows % kRows;
-  if (panel.rows >= kRows) multiply_tiles<T, kRows, kVectors>(panel, 0, panel.rows / kRows);
-  if (left >= 4) multiply_tiles<T, 4, kVectors>(panel, panel.rows - left, 1);
-  if (left % 4 >= 2) multiply_tiles<T, 2, kVectors>(panel, panel.rows - left % 4, 1);
-  if (left % 2 == 1) multiply_tiles<T, 1, kVectors>(panel, panel.rows - 1, 1);
+  int64_t tiles = product.rows / kRows;
+  if (const int64_t left = product.rows % kRows; tiles > 0 && left > 0 && left * kVectors < 6) --tiles;
+  if (tiles > 0) multiply_tiles<T, kRows, kVectors>(product, column, 0, tiles);
+  for (int64_t row = tiles * kRows, rows = 0; row < product.rows; row += rows) {
+    rows = product.rows - row > kRows ? (product.rows - row + 1) / 2 : product.rows - row;
+    multiply_rest<T, kRows - 1, kVectors>(product, column, row, rows);
+  }
 }
 
 // The vector whose block number i is block_at(first + i).
@@ -118,6 +145,12 @@ HWY_INLINE void transpose_blocks(Vectors<T, kBlockLanes<T>>& squares) {
 // Calls write(piece, vector, row, column) for each vector of the rows of `from`.
 template <class T, class Write>
 HWY_INLINE void read_matrix(int64_t rows, int64_t columns, Strided<T> from, const Write& write) {
+  if (from.column_stride == 1 && columns <= 4 * kLanes<T>) {  // A loop over so short a row would not pay.
+    return for_vectors<T>(0, columns, [&](int64_t column, auto piece) TAILGRAD_INLINE {
+      for (int64_t row = 0; row < rows; ++row)
+        write(piece, piece.load(from.data + row * from.row_stride + column), row, column);
+    });
+  }
   if (from.column_stride == 1) {
     for (int64_t row = 0; row < rows; ++row) {
       for_vectors<T>(0, columns, [&](int64_t column, auto piece) TAILGRAD_INLINE {
@@ -148,16 +181,8 @@ HWY_INLINE void read_matrix(int64_t rows, int64_t columns, Strided<T> from, cons
 
 template <class T>
 void multiply(const Product<T>& product) {
-  if (product.columns == 0) return;
-  if (product.columns <= kPanelWidth<T>) return multiply_panel(product);
-  Product<T> panel = product;
-  for (int64_t column = 0; column < product.columns; column += kPanelWidth<T>) {
-    panel.columns = std::min(product.columns - column, kPanelWidth<T>);
-    panel.b.data = product.b.data + column / kPanelWidth<T> * product.b.panel_stride;
-    panel.out.data = product.out.data + column;
-    if (product.bias != nullptr) panel.bias = product.bias + column;
-    multiply_panel(panel);
-  }
+  for (int64_t column = 0; column < product.columns; column += kPanelWidth<T>)
+    multiply_panel(product, column);
 }
 
 template <class T>

@@ -13,11 +13,13 @@ template <class T>
 constexpr T kNoMaximum = -std::numeric_limits<T>::infinity();
 
 template <class T>
+HWY_INLINE Vector<T> sum_lanes(const T* x, int64_t count) {
+  return sum_vectors<T>(count, [=](int64_t i, auto piece) TAILGRAD_INLINE { return piece.load(x + i); });
+}
+
+template <class T>
 T reduce_row(Reduction reduction, const T* x, int64_t count) {
-  if (reduction != Reduction::max) {
-    return sum_of_lanes(
-        sum_vectors<T>(count, [=](int64_t i, auto piece) TAILGRAD_INLINE { return piece.load(x + i); }));
-  }
+  if (reduction != Reduction::max) return sum_of_lanes(sum_lanes(x, count));
   Vector<T> largest = splat(kNoMaximum<T>);
   for_vectors<T>(0, count, [&](int64_t i, auto piece) TAILGRAD_INLINE {
     largest = maximum(largest, piece.padded(piece.load(x + i), kNoMaximum<T>));
@@ -60,6 +62,11 @@ void reduce(const Reduce<T>& kernel) {
   const int64_t block = inner == 1 ? kLongestRun * kLongestRun : kLongestRun;
   if (count <= block || kernel.outer >= 16) {
     for_shares(kernel.outer, (count + 1) * inner, [&](int64_t begin, int64_t end) {
+      if (inner == 1 && kernel.reduction != Reduction::max) {
+        const auto lanes_at = [=, x = kernel.x](int64_t row)
+                                  TAILGRAD_INLINE { return sum_lanes(x + row * count, count); };
+        return put_sums(begin, end, lanes_at, kernel.out, divisor);
+      }
       for (int64_t outer = begin; outer < end; ++outer) {
         reduce_matrix(kernel.reduction, kernel.x + outer * count * inner, count, inner, divisor,
                       out_of(outer));

@@ -53,12 +53,17 @@ HWY_INLINE auto sum_of_lanes(V vector) {
 
 constexpr int64_t kCacheLine = 64;
 
-// Asks for a cache line that will soon be needed. `at` may lie past the array, since nothing is read.
+// For fetching ahead: `at` may lie outside the array, since nothing is read.
+template <class T>
+HWY_INLINE const T* address_of(const T* values, int64_t at) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): pointer arithmetic may not leave the array
+  return reinterpret_cast<const T*>(reinterpret_cast<uintptr_t>(values) + at * sizeof(T));
+}
+
+// Asks for a cache line that will soon be needed.
 template <class T>
 HWY_INLINE void fetch(const T* values, int64_t at) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): the pointer itself may not leave the array
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(values) + at * sizeof(T)), 0,
-                     2);
+  __builtin_prefetch(address_of(values, at), 0, 2);
 }
 
 // A piece of a row is Whole, Partial or a Strip. They have the same members, so that a loop's body is written
@@ -203,6 +208,40 @@ struct Strip {
   }
 };
 
+// A row of kCount to 2 * kCount values, as two vectors that overlap. This needs no mask, whose stores are
+// slow and hold up the next row's load.
+template <class T, int kCount>
+struct Ends {
+  using D = hn::CappedTag<T, kCount>;
+  struct V {
+    HWY_INLINE V operator+(const V& other) const { return {first + other.first, last + other.last}; }
+    hn::Vec<D> first, last;
+  };
+
+  HWY_INLINE V splat(T value) const { return {Set(D(), value), Set(D(), value)}; }
+  HWY_INLINE V load(const T* from) const { return {LoadU(D(), from), LoadU(D(), from + gap)}; }
+  HWY_INLINE void store(const V& ends, T* to) const {
+    StoreU(ends.first, D(), to);
+    StoreU(ends.last, D(), to + gap);
+  }
+
+  int64_t gap;
+};
+
+template <class T>
+constexpr bool is_short_row(int64_t width) {
+  return width > 0 && width < 2 * kLanes<T> && width != kLanes<T>;
+}
+
+// Calls body(piece) with the Ends of a short row.
+template <class T, int kCount = kLanes<T>, class Body>
+HWY_INLINE void with_ends(int64_t width, const Body& body) {
+  if constexpr (kCount > 1) {
+    if (width < kCount) return with_ends<T, kCount / 2>(width, body);
+  }
+  body(Ends<T, kCount>{width - kCount});
+}
+
 // Stores or adds a piece at out.data[at].
 template <class Piece, class V, class T>
 HWY_INLINE void put(const Piece& piece, const V& value, Output<T> out, int64_t at) {
@@ -322,6 +361,21 @@ HWY_INLINE void sum_groups(T* values, int64_t count, int64_t group) {
       const Vector<T> high = load(values + 2 * i + kLanes<T>);
       store(ConcatEven(d, high, low) + ConcatOdd(d, high, low), values + i);
     }
+  }
+}
+
+// out[i] gets the sum of the lanes of lanes_at(i), over `divisor`, for each i in [begin, end).
+template <class T, class LanesAt>
+HWY_INLINE void put_sums(int64_t begin, int64_t end, const LanesAt& lanes_at, Output<T> out, T divisor = 1) {
+  constexpr int64_t kGroup = 32;
+  HWY_ALIGN T sums[(kGroup + 2) * kLanes<T>];
+  for (int64_t first = begin; first < end; first += kGroup) {
+    const int64_t count = std::min(end - first, kGroup);
+    for (int64_t i = 0; i < count; ++i) store(lanes_at(first + i), sums + i * kLanes<T>);
+    sum_groups(sums, count, kLanes<T>);
+    for_vectors<T>(0, count, [&](int64_t i, auto piece) TAILGRAD_INLINE {
+      put(piece, load(sums + i) / splat(divisor), out, first + i);
+    });
   }
 }
 

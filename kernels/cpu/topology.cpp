@@ -38,15 +38,22 @@ void ExpandRuns::cpu() const {
   });
 }
 
+// write() for whole runs, which the compiler can vectorise.
 void BatchCsr::cpu() const {
-  for_shares(nodes.count, int64_t{4} * edges.longest, [this](int64_t begin, int64_t end) {
-    const BatchCsr kernel = *this;
-    for (auto graph = static_cast<int32_t>(begin); graph < end; ++graph) {
-      const int32_t last = std::max(nodes.offsets[graph + 1] - nodes.offsets[graph],
-                                    edges.offsets[graph + 1] - edges.offsets[graph]);
-      for (int32_t item = 0; item <= last; ++item) kernel.write(graph, item);
+  const auto copy = [](const Runs& runs, int64_t run, const int32_t* from, int32_t* to, int32_t shift) {
+    std::transform(from + runs.stored[run],
+                   from + runs.stored[run] + (runs.offsets[run + 1] - runs.offsets[run]),
+                   to + runs.offsets[run], [shift](int32_t id) { return id + shift; });
+  };
+  for_shares(nodes.count, edges.longest, [&](int64_t begin, int64_t end) {
+    for (int64_t graph = begin; graph < end; ++graph) {
+      const int32_t edge_shift = edges.offsets[graph] - edges.stored[graph];
+      copy(nodes, graph, stored.offsets, out.offsets, edge_shift);
+      copy(edges, graph, stored.columns, out.columns, nodes.offsets[graph] - nodes.stored[graph]);
+      copy(edges, graph, stored.edge_ids, out.edge_ids, edge_shift);
     }
   });
+  if (nodes.count > 0) out.offsets[nodes.offsets[nodes.count]] = edges.offsets[nodes.count];
 }
 
 }  // namespace tailgrad

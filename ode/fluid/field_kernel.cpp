@@ -121,7 +121,20 @@ const double* served_jobs(const FieldKernel& kernel, const Saved& saved, Scratch
   return theta;
 }
 
+// A solve's tape is too long for the caches. Its evaluations lie one after another, so the products fetch the
+// one before (-1) or after (1) this one.
+Lookahead<double> toward_neighbour(const FieldKernel& kernel, int direction) {
+  constexpr int64_t kRecords = 160;  // about what the tape itself keeps of a stage
+  const int64_t size = kernel.saved_size() + 2 * kernel.rows * kernel.pattern->phases + kRecords;
+  int64_t weights = 0;
+  for (const PackedLayer& layer : kernel.layers) weights += layer.in * layer.out;
+  Lookahead<double> ahead(kernel.rows * weights * 3 / 4);
+  ahead.add(address_of(kernel.x, direction * size), size);
+  return ahead;
+}
+
 void network_forward(const FieldKernel& kernel, double* hidden, double* slope) {
+  Lookahead<double> ahead = toward_neighbour(kernel, 1);
   const double* in = kernel.x;
   for (const PackedLayer& layer : kernel.layers) {
     const bool first = &layer == &kernel.layers.front();
@@ -135,6 +148,7 @@ void network_forward(const FieldKernel& kernel, double* hidden, double* slope) {
                       .b = {layer.weight.data(), aligned(layer.out)},
                       .out = {out, last},
                       .out_stride = layer.out,
+                      .lookahead = &ahead,
                       .bias = first ? nullptr : bias});
     if (last) return;
     each(kernel.rows * layer.out, [=](int64_t i, auto piece) TAILGRAD_INLINE {
@@ -219,6 +233,7 @@ void network_backward(const FieldKernel& kernel, const double* dy, Output<double
                       Scratch& scratch) {
   const int64_t rows = kernel.rows;
   const double* hidden = kernel.saved + kernel.saved_size();
+  Lookahead<double> ahead = toward_neighbour(kernel, -1);
   for (size_t left = kernel.layers.size(); left > 0; --left) {
     const PackedLayer& layer = kernel.layers[left - 1];
     const bool first = left == 1;
@@ -230,7 +245,8 @@ void network_backward(const FieldKernel& kernel, const double* dy, Output<double
                       {dy, layer.out},
                       {layer.transposed.data(), aligned(layer.in)},
                       {back, first && dx.accumulate},
-                      layer.in});
+                      layer.in,
+                      &ahead});
     if (into.data != nullptr) {
       const Output<double> bias{into.data + layer.bias_at, into.accumulate};
       each(first ? rows * layer.out : layer.out,
@@ -264,11 +280,6 @@ void field_backward(const FieldKernel& kernel, const double* gradient, const Fie
   const auto copy = [size](const double* from, Output<double> to) TAILGRAD_INLINE {
     each(size, [=](int64_t i, auto piece) TAILGRAD_INLINE { put(piece, piece.load(from + i), to, i); });
   };
-  // The forward pass has long left the cache. Its values are fetched now, and used as late as possible.
-  constexpr int64_t kPerLine = kCacheLine / sizeof(double);
-  for (int64_t i = kernel.saved_size() - 1; i >= 0; i -= kPerLine) __builtin_prefetch(kernel.saved + i);
-  for (int64_t i = 0; i < size; i += kPerLine) __builtin_prefetch(kernel.x + i);
-
   if (into.inflow.data != nullptr) copy(gradient, into.inflow);
   double* const dx = scratch.take<double>(size + kLanes<double>);
   Output<double> out = into.x;

@@ -101,6 +101,8 @@ void check_graphs(const std::vector<int32_t>& sizes, int32_t heads, int32_t head
 
 TEST(GraphAttention, ThreadsMayDivideOneHead) { check_graphs({301}, 1, 5); }
 
+TEST(GraphAttention, AWideHeadOutgrowsTheCache) { check_graphs({150, 20}, 1, 256); }
+
 TEST(GraphAttention, GraphsOfAllSizesMix) {
   check_graphs({0, 1, 2, 17, 0, 65, 97, 5, 48, 0}, 2, 16);
   check_graphs({3, 33, 9, 70}, 1, 70);
