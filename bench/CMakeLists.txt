@@ -1,10 +1,11 @@
 find_package(benchmark REQUIRED)
 find_package(CLI11 REQUIRED)
+find_package(hwy REQUIRED)
 
 # Each file in rows/ registers its own rows.
 file(GLOB rows CONFIGURE_DEPENDS rows/*.cpp)
 add_executable(tailgrad_bench dump.cpp flags.cpp ladder/cpu.cpp main.cpp problem.cpp timing.cpp work.cpp ${rows})
-target_link_libraries(tailgrad_bench PRIVATE benchmark::benchmark CLI11::CLI11
+target_link_libraries(tailgrad_bench PRIVATE benchmark::benchmark CLI11::CLI11 hwy::hwy
   tailgrad::fluid
   tailgrad::graph
   tailgrad::pert_gnn

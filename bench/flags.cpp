@@ -39,6 +39,7 @@ void describe(CLI::App& app, Flags& flags, std::vector<int>& spans) {
   app.add_option("--threads", flags.threads, "Threads to use (default: one a core)")
       ->default_str("")
       ->check(CLI::Range(0, 1024).description(""));
+  app.add_flag("--avx2", flags.at_most_avx2, "Leave AVX-512 unused");
   app.add_option("--dump", flags.dump_folder, "Time nothing, and write each row's inputs and results here");
   app.footer(
       "Google Benchmark's flags work too, such as --benchmark_filter=lstm/cpu, --benchmark_format=json\n"

@@ -23,6 +23,7 @@ struct Flags {
 
   uint64_t seed = 0;
   int threads = 0;
+  bool at_most_avx2 = false;
   std::string dump_folder;
 
   // Such a graph is too large for attention over all pairs.

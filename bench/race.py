@@ -26,6 +26,12 @@ DEFAULTS = {
     "cpu": {"shapes": ["default"], "seconds": 0.4, "compile_seconds": 0},
     "cuda": {"shapes": ["default", "large", "power-law"], "seconds": 0.03, "compile_seconds": 90},
 }
+PEERS_ON_AVX2 = {
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+}
 
 
 def or_reason(measure: Callable[[], Timings], mode: str = "") -> Timings:
@@ -51,6 +57,7 @@ class Race:
             str(self.flags.bench),
             f"--threads={self.flags.threads}",
             f"--seed={self.flags.seed}",
+            *["--avx2"] * self.flags.avx2,
             *shape,
         ]
         return Bench(command, self.flags.device, self.flags.seconds)
@@ -158,6 +165,7 @@ def parse_flags() -> argparse.Namespace:
         default=len(os.sched_getaffinity(0)),
         help="for both sides (default: one a core)",
     )
+    add("--avx2", action="store_true", help="hold both sides to AVX2")
     add("--seed", type=int, default=0)
     add("--seconds", type=float, help="spent on each timing (default: 0.4 on the CPU, 0.03 on the GPU)")
     add(
@@ -179,6 +187,8 @@ def parse_flags() -> argparse.Namespace:
 
 def main() -> int:
     flags = parse_flags()
+    if flags.avx2:
+        os.environ.update(PEERS_ON_AVX2)
     worker = Worker(flags.device, flags.seconds, flags.threads)
     try:
         return 0 if Race(flags, worker).run() else 1

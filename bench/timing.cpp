@@ -66,6 +66,7 @@ void report(benchmark::State& state, const Work& work, const Mode& mode, std::ve
   std::ranges::sort(times);
   const auto quartile = [&](size_t which) { return times[(which * (times.size() - 1) + 2) / 4]; };
   state.counters["median_ms"] = quartile(2);
+  state.counters["best_ms"] = times.front();
   state.counters["spread"] = (quartile(3) - quartile(1)) / quartile(2);
   state.counters["nodes"] = static_cast<double>(work.problem.nodes);
   state.counters["edges"] = static_cast<double>(work.problem.edge_count());

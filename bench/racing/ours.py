@@ -54,5 +54,6 @@ class Bench:
                 line.get("gb_per_s", 0),
                 line.get("gflop_per_s", 0),
                 line.get("label", ""),
+                line["best_ms"],
             )
         return timings

@@ -14,6 +14,8 @@ SWEEP = (
     "graphs=32,width=256,heads=8,sequences=32,times=512",
     "graphs=4096,spans=1:3,width=32,heads=8,sequences=4096,times=65536",
     "graphs=1,spans=1000,width=128,heads=2,sequences=4,times=64",
+    "graphs=3,spans=200:300,width=255,heads=1,sequences=301,times=3001",
+    "graphs=333,spans=2:9,width=77,heads=7,sequences=7,times=1",
 )
 
 

@@ -23,6 +23,16 @@ def figure(value: float) -> str:
     return f"{value:.0f}" if value >= 100 else f"{value:#.3g}".rstrip(".")
 
 
+def print_row(*cells: str | float) -> None:
+    print("|", " | ".join(cell if isinstance(cell, str) else figure(cell) for cell in cells), "|", flush=True)
+
+
+def print_heading(*columns: str) -> None:
+    print()
+    print_row(*columns)
+    print_row(*["---"] * len(columns))
+
+
 def with_spread(timing: Timing) -> str:
     return f"{figure(timing.median_ms)} ±{timing.spread / 2:.0%}"
 
@@ -48,7 +58,9 @@ class Result(NamedTuple):
 class Table:
     def __init__(self, file: TextIO, device: str, machine: str, copy: Timing, product: Timing) -> None:
         self.file, self.device = file, device
-        self.gb_per_s, self.gflop_per_s = copy.gb_per_s, product.gflop_per_s
+        # A limit is the best pass, which a busy neighbour cannot lower.
+        self.gb_per_s = copy.gb_per_s * copy.median_ms / copy.best_ms
+        self.gflop_per_s = product.gflop_per_s * product.median_ms / product.best_ms
         self.results: list[Result] = []
         self.rows: list[list[str]] = []
         self.formulas: dict[str, str] = {}

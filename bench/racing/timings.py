@@ -11,6 +11,7 @@ class Timing:
     gb_per_s: float = 0
     gflop_per_s: float = 0
     note: str = ""
+    best_ms: float = 0
 
 
 # By mode: a time, or the reason why there is none.
