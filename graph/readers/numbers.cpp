@@ -32,7 +32,7 @@ bool is_blank(std::string_view text) {
   static constexpr std::array<std::string_view, 10> kWords = {"",     "-",    "nan",  "na",   "n/a",
                                                               "#n/a", "<na>", "null", "none", "\\n"};
   if (text == "undefined") return true;
-  if (text.size() > 4 || (!text.empty() && text[0] >= '0' && text[0] <= '9')) return false;
+  if (text.size() > 4 || (!text.empty() && !std::string_view("nN-#<\\").contains(text[0]))) return false;
   std::string lower(text);
   for (char& letter : lower) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
   return std::ranges::contains(kWords, lower);

@@ -91,6 +91,7 @@ int64_t count_in(const CsvHeader& header, Cells cells, TimeColumn column, bool i
   const std::string_view cell = cells[column.index];
   const int64_t whole = parse_digits(cell);
   if (column.unit_us == 1 && whole >= 0 && whole <= kMaxTimeUs) return whole;
+  if (column.unit_us == 1e3 && whole >= 0 && whole <= kMaxTimeUs / 1000) return whole * 1000;
   if (column.unit_us == kNanosecond && whole >= 0 && whole / 1000 <= kMaxTimeUs) return whole / 1000;
   if (is_time) require_all_digits(header, cells, column.index, column.unit_us > 1 ? 13 : 15);
   const double value = header.number(cells, column.index) * column.unit_us;
