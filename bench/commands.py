@@ -94,16 +94,20 @@ def time_readers(programs: Path, folder: Path) -> None:
     import orjson
     import pyarrow.csv
 
-    parsers = {
-        "Jaeger": ("orjson", lambda path: orjson.loads(path.read_bytes())),
-        "Alibaba": ("pyarrow", pyarrow.csv.read_csv),
+    inputs = {
+        "Jaeger JSON": (readers.FORMATS["Jaeger"][1], "orjson"),
+        "Alibaba CSV": (readers.alibaba_2021, "pyarrow"),
+        "the same with two-letter names": (readers.FORMATS["Alibaba"][1], "pyarrow"),
+        "span CSV": (readers.FORMATS["span CSV"][1], "pyarrow"),
     }
+    parsers = {"orjson": lambda path: orjson.loads(path.read_bytes()), "pyarrow": pyarrow.csv.read_csv}
     print_heading("`inspect`", "MB", "s", "parser alone", "s", "ratio")
     gc.disable()  # which makes orjson several times as fast
-    for name, (parser, parse) in parsers.items():
-        path = readers.write(folder / "spans", readers.FORMATS[name][1](1_000_000))
+    for name, (text, parser) in inputs.items():
+        path = readers.write(folder / "spans", text(500_000))
+        os.sync()
         ours = median_cost(programs / "tailgrad", "inspect", path).seconds
-        theirs = median_seconds(partial(parse, path))
+        theirs = median_seconds(partial(parsers[parser], path))
         print_row(name, path.stat().st_size / 1e6, ours, parser, theirs, theirs / ours)
     gc.enable()
 

@@ -1,7 +1,9 @@
 """Shows that each reader's time and memory grow with its input, and that extreme traces end quickly."""
 
 import argparse
+import functools
 import gzip
+import hashlib
 import json
 import os
 import resource
@@ -112,6 +114,19 @@ def alibaba(source: Iterable[list[Span]]) -> Iterator[str]:
             calls[s.id] = (call, s.service)
             start_ms, duration_ms = (s.start_us - START_US) // 1000, s.duration_us // 1000
             yield f"t{s.trace},{start_ms},{call},{caller},rpc,{s.service},get,{duration_ms}\n"
+
+
+def alibaba_2021(spans: int) -> Iterator[str]:
+    """With names as long as the hashes of that release."""
+    hashed = functools.cache(lambda name: hashlib.sha256(name.encode()).hexdigest())
+    rows = alibaba(traces(spans))
+    yield next(rows)
+    for row in rows:
+        trace, start, call, caller, kind, callee, interface, duration = row.split(",")
+        caller = caller if caller == "(?)" else hashed(caller)
+        yield ",".join(
+            [hashed(trace)[:30], start, call, caller, kind, *map(hashed, (callee, interface)), duration]
+        )
 
 
 def envoy(spans: int) -> Iterator[str]:
