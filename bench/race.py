@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -26,6 +27,7 @@ DEFAULTS = {
     "cpu": {"shapes": ["default"], "seconds": 0.4, "compile_seconds": 0},
     "cuda": {"shapes": ["default", "large", "power-law"], "seconds": 0.03, "compile_seconds": 90},
 }
+LIMIT_SECONDS = {"cpu": 0.5, "cuda": 0.03}  # for the machine's limits, whatever --seconds is
 PEERS_ON_AVX2 = {
     "ATEN_CPU_CAPABILITY": "avx2",
     "MKL_ENABLE_INSTRUCTIONS": "AVX2",
@@ -122,7 +124,9 @@ class Race:
 
     def run(self) -> bool:
         machine = self.describe_machine()
-        limits = self.bench().time(["copy", "product"], [""])
+        limits = replace(self.bench(), seconds=LIMIT_SECONDS[self.flags.device]).time(
+            ["copy", "product"], [""]
+        )
         copy, product = required(limits["copy"][""]), required(limits["product"][""])
         with self.flags.output.open("a", encoding="utf-8") as file:
             table = Table(file, self.flags.device, machine, copy, product)
