@@ -6,15 +6,16 @@
 
 namespace tailgrad {
 
-Output<void> Backward::claim(const Tensor& x) {
-  if (!x.defined() || !x.requires_grad()) return {};
+void* Backward::claim(const Tensor& x, bool& accumulate) {
+  if (!x.defined() || !x.requires_grad()) return nullptr;
   Node& node = tape_.gradient_owner(x);
   if (std::ranges::contains(tape_.claims_, &node, &Tape::Claim::node)) {
-    return {tape_.claims_.emplace_back(Tape::Claim{&node, tape_.take_gradient(node)}).extra, false};
+    return tape_.claims_.emplace_back(Tape::Claim{&node, tape_.take_gradient(node)}).extra;
   }
   tape_.claims_.push_back({&node, nullptr});
   if (x.leaf_ == nullptr && !node.has_grad) node.grad = tape_.take_gradient(node);
-  return {node.grad, std::exchange(node.has_grad, true)};
+  accumulate = std::exchange(node.has_grad, true);
+  return node.grad;
 }
 
 void Backward::pass_to(const Tensor& x) {
@@ -26,7 +27,8 @@ void Backward::pass_to(const Tensor& x) {
     tape_.claims_.push_back({&node, nullptr});
     return;
   }
-  const auto [data, accumulate] = claim(x);
+  bool accumulate = false;
+  void* data = claim(x, accumulate);
   add_values(node, data, result_.grad, accumulate);
 }
 

@@ -18,8 +18,9 @@ class Backward {
   // never share memory, even where an op was given one tensor twice.
   template <Real T>
   Output<T> into(const Tensor& x) {
-    const auto [data, accumulate] = claim(x);
-    return {static_cast<T*>(data), accumulate};
+    bool accumulate = false;
+    T* data = static_cast<T*>(claim(x, accumulate));
+    return {data, accumulate};
   }
 
   // The same, with scratch memory in place of null, for kernels that always write every gradient.
@@ -46,7 +47,8 @@ class Backward {
  private:
   friend class Tape;
   Backward(Tape& tape, Node& result) : tape_(tape), result_(result), scratch_(result.options.device) {}
-  Output<void> claim(const Tensor& x);
+  // An Output would come back through memory, in a way that stalls the processor.
+  void* claim(const Tensor& x, bool& accumulate);
 
   Tape& tape_;
   Node& result_;
