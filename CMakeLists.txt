@@ -3,6 +3,7 @@ project(tailgrad VERSION 0.1.0 LANGUAGES CXX
         DESCRIPTION "Autodiff and GNNs, with tools for the latency and load balancing of microservices")
 
 option(TAILGRAD_CUDA "Build the CUDA kernels if nvcc is found" ON)
+option(TAILGRAD_MPI "Let train run under mpirun if MPI is found" ON)
 option(TAILGRAD_TOOLS "Build the readers and the tailgrad command, besides the framework" ${PROJECT_IS_TOP_LEVEL})
 option(TAILGRAD_TESTS "Build the tests, which need the tools" ${TAILGRAD_TOOLS})
 option(TAILGRAD_BENCH "Build tailgrad_bench, which needs the tools" ${TAILGRAD_TOOLS})
@@ -23,6 +24,10 @@ foreach(folder IN LISTS TAILGRAD_FRAMEWORK)
 endforeach()
 
 if(TAILGRAD_TOOLS)
+  if(TAILGRAD_MPI)
+    set(MPI_CXX_SKIP_MPICXX ON CACHE BOOL "Only the C interface is used")
+    find_package(MPI COMPONENTS CXX)
+  endif()
   add_subdirectory(graph)
   add_subdirectory(nn/pert_gnn)
   add_subdirectory(ode/fluid)

@@ -5,7 +5,7 @@ add_subdirectory(report)
 
 set(main_sources
   amounts.cpp command_line.cpp inputs.cpp main.cpp outputs.cpp printing.cpp progress.cpp
-  evaluate.cpp latency.cpp latency_report.cpp predict.cpp prometheus.cpp resume.cpp train.cpp
+  evaluate.cpp job.cpp latency.cpp latency_report.cpp predict.cpp prometheus.cpp resume.cpp train.cpp
   fetch.cpp inspect.cpp simulate.cpp)
 set(fluid_sources
   fluid/answers.cpp fluid/control.cpp fluid/experiment.cpp fluid/fit.cpp fluid/flags.cpp
@@ -17,6 +17,12 @@ set_source_files_properties(${main_sources} PROPERTIES UNITY_GROUP main)
 set_source_files_properties(${fluid_sources} PROPERTIES UNITY_GROUP fluid)
 target_link_libraries(tailgrad
   PRIVATE tailgrad::fetch tailgrad::fluid tailgrad::pert_gnn tailgrad_page CLI11::CLI11 nlohmann_json::nlohmann_json)
+if(MPI_FOUND)
+  target_sources(tailgrad PRIVATE job_mpi.cpp)
+  target_link_libraries(tailgrad PRIVATE MPI::MPI_CXX)
+else()
+  target_sources(tailgrad PRIVATE job_absent.cpp)
+endif()
 target_compile_definitions(tailgrad PRIVATE TAILGRAD_VERSION="${PROJECT_VERSION}")
 # CLI11 and JSON are slow to optimise fully. -O0 would slow the libraries too, because the linker keeps this
 # target's copy of each template that they share.

@@ -71,6 +71,7 @@ Command evaluate_command(const CommonFlags& common) {
                       flags->inputs.traces_option(),
                       flags->inputs.metrics_option(),
                       flags->inputs.columns_option(),
+                      flags->inputs.spill_option(),
                       predictions_option(flags->predictions),
                       report_option(flags->report),
                       {"--horizon", &flags->horizon,

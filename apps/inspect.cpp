@@ -126,9 +126,8 @@ Command inspect_command(const CommonFlags& common) {
       if (inputs->metrics.empty()) throw UsageError("TRACES is required (see 'tailgrad inspect --help')");
       return show_alone(inputs->load_metrics(std::vector<std::string>()), common.json);
     }
-    const Traces traces = inputs->load_traces();
+    const auto [traces, metrics] = inputs->load();
     if (!dot->empty()) return print_commonest_graphs(traces, *dot == "pert");
-    const Metrics metrics = inputs->load_metrics(traces);
     if (common.json) return print_json(contents_json(traces, metrics));
     print_traces(traces);
     if (!metrics.empty()) print_metrics(traces, metrics);
@@ -138,6 +137,8 @@ Command inspect_command(const CommonFlags& common) {
           {inputs->traces_option(false),
            inputs->metrics_option(),
            inputs->columns_option(),
+           inputs->spill_option(),
+           inputs->prepared_option(),
            {.names = "--dot",
             .target = dot.get(),
             .help = "Print each API's commonest graph for Graphviz",

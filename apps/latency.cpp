@@ -9,6 +9,7 @@
 #include "autograd/choose_device.h"
 #include "graph/summary.h"
 #include "graph/times.h"
+#include "kernels/cuda/runtime.h"
 
 namespace tailgrad {
 namespace {
@@ -41,9 +42,13 @@ Option predictions_option(std::string& path) {
   return {"--predictions", &path, "Write a CSV file with a row for each scored request"};
 }
 
-TensorOptions take_device(const CommonFlags& common) {
+TensorOptions take_device(const CommonFlags& common, const Job& job) {
+  if (job.count_on_machine() > 1 && common.device != "cpu") cuda::choose_card(job.own_on_machine());
   const auto [device, description] = choose_device(common.device);
-  fmt::print(stderr, "Device: {}\n", description);
+  if (job.is_first()) {
+    fmt::print(stderr, "Device: {}{}\n", description,
+               job.count() > 1 ? fmt::format(", on the first of {} ranks", job.count()) : "");
+  }
   return {.device = device};
 }
 

@@ -3,6 +3,7 @@
 #include <nlohmann/json_fwd.hpp>
 
 #include "apps/inputs.h"
+#include "apps/job.h"
 #include "nn/pert_gnn/what_if.h"
 
 // What train, evaluate and predict share.
@@ -11,8 +12,8 @@ namespace tailgrad {
 Option model_option(std::string& path);
 Option predictions_option(std::string& path);
 
-// Also says on standard error which device it is.
-TensorOptions take_device(const CommonFlags& common);
+// The ranks of one machine take its GPUs in turn. The first also says on standard error which device it has.
+TensorOptions take_device(const CommonFlags& common, const Job& job = Job());
 
 // The metrics for a trained model, with a warning if they are not of the kind that it knows.
 Metrics load_metrics_for(const pert::Model& model, const InputFlags& inputs, const Traces& traces);

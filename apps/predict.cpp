@@ -237,6 +237,7 @@ Command predict_command(const CommonFlags& common) {
                       flags->inputs.traces_option(false),
                       flags->inputs.metrics_option(),
                       flags->inputs.columns_option(),
+                      flags->inputs.spill_option(),
                       {"--at", &flags->at, "A time, or how long after the end of the data, such as +1h"},
                       {"--set", &flags->sets, "SERVICE.METRIC=VALUE...: what if a metric had this value"},
                       {"--scale", &flags->scales,

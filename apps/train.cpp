@@ -37,6 +37,7 @@ struct TrainFlags {
   bool history_given[2] = {};
   std::string without;
   bool no_refit = false;
+  bool check_mixture = false;
   double checkpoint_s = 30;
 };
 
@@ -84,14 +85,16 @@ pert::Settings settings_of(const TrainFlags& flags, uint64_t seed) {
 }
 
 pert::Training train_with_bar(const Traces& traces, const Metrics& metrics, const pert::Settings& settings,
-                              TensorOptions options, Resumable& resumable) {
+                              TensorOptions options, Resumable& resumable, const Job& job) {
   ProgressBar bar("Training");
   return pert::train(
-      traces, metrics, settings, options, resumable.checkpoint, [&](const pert::Progress& now) {
+      traces, metrics, settings, options, resumable.checkpoint,
+      [&](const pert::Progress& now) {
         resumable.poll();
-        if (bar.enabled())
+        if (bar.enabled() && job.is_first())
           bar.update(now.done, fmt::format("{}epoch {}", now.refitting ? "refit, " : "", now.epoch));
-      });
+      },
+      job);
 }
 
 double seconds_per_epoch(const pert::Training& training) {
@@ -100,7 +103,18 @@ double seconds_per_epoch(const pert::Training& training) {
   return seconds / static_cast<double>(training.epochs.size());
 }
 
-nlohmann::ordered_json training_json(const pert::Training& training, Device device) {
+nlohmann::ordered_json exchanges_json(const pert::Training& training) {
+  pert::Exchanges all;
+  for (const pert::Epoch& epoch : training.epochs) {
+    all.steps += epoch.exchanges.steps;
+    all.bytes += epoch.exchanges.bytes;
+    all.seconds += epoch.exchanges.seconds;
+  }
+  return {{"steps", all.steps}, {"bytes", all.bytes}, {"seconds", all.seconds}};
+}
+
+nlohmann::ordered_json training_json(const pert::Training& training, Device device, const Job& job,
+                                     const std::optional<pert::MixtureError>& error) {
   nlohmann::ordered_json result = as_json(training.test);
   result["validation"] = as_json(training.validation);
   result["epochs"] = training.epochs.size();
@@ -110,6 +124,15 @@ nlohmann::ordered_json training_json(const pert::Training& training, Device devi
   if (const auto& rhythm = training.model.network.rhythm())
     result["period_hours"] = rhythm->strongest_period_hours();
   result["device"] = name(device);
+  result["ranks"] = job.count();
+  if (job.count() > 1) result["exchanges"] = exchanges_json(training);
+  if (error) {
+    result["mixture_error"] = {{"requests", error->requests},
+                               {"variants", error->variants},
+                               {"exact_variants", error->exact_variants},
+                               {"mean", error->mean},
+                               {"worst", error->worst}};
+  }
   for (const pert::Epoch& epoch : training.epochs) {
     result["training_losses"].push_back(epoch.training_loss);
     result["validation_losses"].push_back(epoch.validation_loss);
@@ -134,23 +157,32 @@ void print_training(const pert::Training& training, const Traces& traces, const 
   print_outlook(pert::predict(model, {}, metrics, model.memory.end_us), model.settings.quantiles);
 }
 
-void run_train(const TrainFlags& flags, const CommonFlags& common) {
+pert::Split split_of(const Traces& traces, const InputFlags& inputs) try {
+  return pert::Split(std::ssize(traces.requests));
+} catch (const Error& error) {
+  fail("{}: {}", describe_paths(inputs.traces), error.what());
+}
+
+void run_train(const TrainFlags& flags, const CommonFlags& common, Job& job) {
   const pert::Settings settings = settings_of(flags, common.seed);
   if (flags.output.empty()) throw UsageError("--output needs a file's name");
-  require_safe_outputs({flags.output, flags.predictions, flags.report}, flags.inputs.paths());
-  const Traces traces = flags.inputs.load_traces();
-  try {
-    pert::Split(std::ssize(traces.requests));
-  } catch (const Error& error) {
-    fail("{}: {}", describe_paths(flags.inputs.traces), error.what());
+  if (job.is_first()) {
+    require_safe_outputs({flags.output, flags.predictions, flags.report}, flags.inputs.paths());
   }
-  const Metrics metrics = flags.inputs.load_metrics(traces);
-  const TensorOptions options = take_device(common);
-  warn_of_dropped(traces);
+  const auto [traces, metrics] = flags.inputs.load(job);
+  const pert::Split split = split_of(traces, flags.inputs);
+  const TensorOptions options = take_device(common, job);
+  if (job.is_first()) warn_of_dropped(traces);
 
   Resumable resumable(flags.output, pert::fingerprint_of(traces, metrics, settings),
-                      std::chrono::duration<double>(flags.checkpoint_s));
-  const pert::Training training = train_with_bar(traces, metrics, settings, options, resumable);
+                      std::chrono::duration<double>(flags.checkpoint_s), job);
+  const pert::Training training = train_with_bar(traces, metrics, settings, options, resumable, job);
+  std::optional<pert::MixtureError> error;
+  if (flags.check_mixture) {
+    error = pert::mixture_error(training.model, traces, metrics,
+                                settings.refit ? split.test.end : split.training.end, job);
+  }
+  if (!job.is_first()) return;
   if (!metrics.empty() && settings.uses_metrics && settings.uses_graph &&
       training.model.schema.features.empty()) {
     warn("the metrics start after the first 60% of the requests, so they are not used");
@@ -163,8 +195,13 @@ void run_train(const TrainFlags& flags, const CommonFlags& common) {
   }
   save(flags.output, training.model);
   resumable.discard();
-  if (common.json) return print_json(training_json(training, options.device));
+  if (common.json) return print_json(training_json(training, options.device, job, error));
   print_training(training, traces, metrics, flags.output);
+  if (!error) return;
+  fmt::print(
+      "\nIt uses {} of {}. On {}, that is {:.2f}% from the exact mixture on average, and {:.2f}% at most.\n",
+      with_commas(error->variants), counted(error->exact_variants, "variant"),
+      counted(error->requests, "request"), 100 * error->mean, 100 * error->worst);
 }
 
 }  // namespace
@@ -177,6 +214,8 @@ Command train_command(const CommonFlags& common) {
       .options = {flags->inputs.traces_option(),
                   flags->inputs.metrics_option(),
                   flags->inputs.columns_option(),
+                  flags->inputs.spill_option(),
+                  flags->inputs.prepared_option(),
                   {"-o,--output", &flags->output, "The model file to write", true},
                   predictions_option(flags->predictions),
                   report_option(flags->report),
@@ -210,8 +249,10 @@ Command train_command(const CommonFlags& common) {
                    .given = &flags->history_given[1]},
                   {"--checkpoint-seconds", &flags->checkpoint_s,
                    "The least time between checkpoints, from which the same command resumes", false, 0, 1e9},
+                  {"--check-mixture", &flags->check_mixture,
+                   "Also compare some predictions with those of the exact mixture"},
                   {"--no-refit", &flags->no_refit, "Save the model that was scored, with no more training"}},
-      .run = [flags, &common] { run_train(*flags, common); },
+      .run = [flags, &common] { run_as_job([&](Job& job) { run_train(*flags, common, job); }); },
       .computes = true};
 }
 

@@ -6,7 +6,7 @@ find_package(ZLIB REQUIRED)
 tailgrad_library(graph
   access_log.cpp origin.cpp readers/envoy.cpp readers/haproxy.cpp
   assemble.cpp call_tree.cpp catalog.cpp critical_path.cpp draw.cpp graphs.cpp history.cpp metric_table.cpp
-  metrics.cpp read.cpp
+  metrics.cpp read.cpp file_list.cpp parallel_read.cpp prepared.cpp spill.cpp
   span_table.cpp span_tree.cpp structure.cpp summary.cpp times.cpp traces.cpp variants.cpp
   readers/csv.cpp readers/format.cpp readers/jaeger.cpp readers/labels.cpp readers/numbers.cpp
   readers/piece_source.cpp readers/prometheus.cpp readers/unpack.cpp

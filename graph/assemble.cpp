@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "base/threads.h"
+#include "graph/fields.h"
 #include "graph/variants.h"
 
 namespace tailgrad {
@@ -21,9 +22,6 @@ class JoinedTables {
       for (const SpanTable::Run& run : table.runs()) {
         runs_.push_back(&run);
         trace_of_run.push_back(traces.add(span_id(run.trace_id)).number);
-      }
-      for (const auto& name : table.operations()) {
-        if (operations.add(name.key).is_new) operation_names.push_back(&name);
       }
     }
     runs_of_trace_.fill(traces.size(), runs_.size(), [&](size_t run) { return trace_of_run[run]; });
@@ -50,9 +48,6 @@ class JoinedTables {
     for (const int32_t run : runs_of_trace_[trace]) tree.add(runs_[run]->spans);
     return tree.link();
   }
-
-  Numbering operations;
-  std::vector<const SpanTable::OperationName*> operation_names;
 
  private:
   std::vector<const SpanTable::Run*> runs_;
@@ -99,47 +94,43 @@ std::vector<ExaminedTrace> examine_all(const JoinedTables& tables) {
 // The first trace to show a PERT variant. It may be the first of its span variant too.
 struct Example {
   int64_t trace;
+  int32_t pert_variant;
   int32_t new_span_variant;
 };
 
-void build_variants(const JoinedTables& tables, const std::vector<Example>& examples, Catalog& catalog) {
+void build_variants(const JoinedTables& tables, std::span<const Example> examples,
+                    const Numbering& operations, Catalog& catalog) {
   parallel_for(std::ssize(examples), kTracesPerThread, [&](int64_t begin, int64_t end) {
     SpanTree tree;
     VariantFinder finder;
-    for (int64_t variant = begin; variant < end; ++variant) {
-      const auto [trace, new_span_variant] = examples[variant];
+    for (const auto& [trace, pert_variant, new_span_variant] : examples.subspan(begin, end - begin)) {
       tables.link(trace, tree);
       finder.examine(tree);
-      catalog.pert_variants[variant] = finder.pert_variant(tree, tables.operations);
-      if (new_span_variant < 0) continue;
-      catalog.span_variants[new_span_variant] = finder.span_variant(tree, tables.operations);
+      catalog.pert_variants[pert_variant] = finder.pert_variant(tree, operations);
+      if (new_span_variant >= 0)
+        catalog.span_variants[new_span_variant] = finder.span_variant(tree, operations);
     }
   });
 }
 
-// So far operations have the numbers that reading happened to give them.
-void name_in_order_of_appearance(const JoinedTables& tables, Traces& traces) {
-  Catalog& catalog = traces.catalog;
-  std::vector<int32_t> final_numbers(tables.operations.size(), -1);
-  Numbering services;
-  const auto renumber = [&](int32_t& operation) {
-    int32_t& number = final_numbers[operation];
+// Gives each request's variant the number of its first appearance.
+void number_by_appearance(std::vector<Request>& requests, int32_t Request::* variant,
+                          std::vector<CallTree>& trees) {
+  std::vector<int32_t> numbers(trees.size(), -1);
+  std::vector<CallTree> ordered;
+  for (Request& request : requests) {
+    int32_t& number = numbers[request.*variant];
     if (number < 0) {
-      const auto& name = *tables.operation_names[operation];
-      const auto service = services.add(hash_text(name.service));
-      if (service.is_new) catalog.services.push_back(name.service);
-      number = static_cast<int32_t>(catalog.operations.size());
-      catalog.operations.push_back({service.number, name.name});
+      number = static_cast<int32_t>(ordered.size());
+      ordered.push_back(std::move(trees[request.*variant]));
     }
-    operation = number;
-  };
-  for (auto* variants : {&catalog.pert_variants, &catalog.span_variants}) {
-    for (CallTree& tree : *variants) {
-      for (Call& call : tree) renumber(call.operation);
-    }
+    request.*variant = number;
   }
-  for (int32_t& api : catalog.apis) renumber(api);
-  for (Request& request : traces.requests) renumber(request.drawn_operation);
+  trees = std::move(ordered);
+}
+
+void add_counts(CountsByReason& total, const CountsByReason& more) {
+  for (const auto& [reason, count] : more) total[reason] += count;
 }
 
 }  // namespace
@@ -159,53 +150,124 @@ CountsByReason for_each_trace(std::span<const SpanTable> span_tables,
   return dropped;
 }
 
-Traces assemble_traces(std::span<const SpanTable> span_tables) {
-  const JoinedTables tables(span_tables);
-  const std::vector<ExaminedTrace> examined = examine_all(tables);
+Numbering::Entry Assembler::Variants::add(uint64_t hash) {
+  const Numbering::Entry entry = numbers.add(hash);
+  if (entry.is_new) hashes.push_back(hash);
+  return entry;
+}
 
-  Traces traces;
-  for (const SpanTable& table : span_tables) {
-    for (const auto& [reason, count] : table.repaired()) traces.repaired[reason] += count;
+Assembler::Assembler(std::span<const SpanTable> tables, const Ranks& ranks) : ranks_(ranks) {
+  ByteWriter writer;
+  for (const SpanTable& table : tables) {
+    for (const auto& name : table.operations()) writer.put(name.key, name.service, name.name);
   }
-  std::vector<std::pair<int64_t, const ExaminedTrace*>> kept;  // With its start, for the sort's cache.
-  for (const ExaminedTrace& trace : examined) {
+  for (const std::string& message : ranks.gather(std::move(writer.bytes))) {
+    for (ByteReader reader(message); !reader.done();) {
+      uint64_t key = 0;
+      Name name;
+      reader.get(key, name.service, name.operation);
+      if (operations_.add(key).is_new) names_.push_back(std::move(name));
+    }
+  }
+}
+
+void Assembler::add(std::span<const SpanTable> span_tables) {
+  for (const SpanTable& table : span_tables) add_counts(traces_.repaired, table.repaired());
+  const JoinedTables tables(span_tables);
+  std::vector<Example> examples;
+  for (const ExaminedTrace& trace : examine_all(tables)) {
     if (trace.drop_reason != nullptr) {
-      ++traces.dropped[trace.drop_reason];
+      ++traces_.dropped[trace.drop_reason];
       continue;
     }
-    kept.emplace_back(trace.start_us, &trace);
-    traces.spans += trace.spans;
+    traces_.spans += trace.spans;
     for (size_t repair = 0; repair < trace.repairs.size(); ++repair) {
-      if (trace.repairs[repair] > 0) traces.repaired[SpanTree::kRepairNames[repair]] += trace.repairs[repair];
+      if (trace.repairs[repair] > 0)
+        traces_.repaired[SpanTree::kRepairNames[repair]] += trace.repairs[repair];
+    }
+    const auto span = span_.add(trace.hashes.span);
+    const auto pert = pert_.add(trace.hashes.pert);
+    if (pert.is_new) examples.push_back({trace.trace, pert.number, span.is_new ? span.number : -1});
+    traces_.requests.push_back({tables.trace_id(trace.trace), trace.start_us, trace.latency_us,
+                                operations_.find(trace.root_operation), span.number, pert.number,
+                                tables.weight(trace.trace), operations_.find(trace.drawn.operation),
+                                static_cast<float>(trace.drawn.own_us) / 1000});
+  }
+  traces_.catalog.span_variants.resize(span_.hashes.size());
+  traces_.catalog.pert_variants.resize(pert_.hashes.size());
+  build_variants(tables, examples, operations_, traces_.catalog);
+}
+
+void Assembler::merge(std::string_view message) {
+  ByteReader reader(message);
+  auto theirs = reader.next<Traces>();
+  const auto adopt = [&](Variants& known, std::vector<CallTree> Catalog::* trees,
+                         int32_t Request::* variant) {
+    std::vector<int32_t> numbers;
+    for (const uint64_t hash : reader.next<std::vector<uint64_t>>()) {
+      const auto [number, is_new] = known.add(hash);
+      if (is_new) (traces_.catalog.*trees).push_back(std::move((theirs.catalog.*trees)[numbers.size()]));
+      numbers.push_back(number);
+    }
+    for (Request& request : theirs.requests) request.*variant = numbers[request.*variant];
+  };
+  adopt(span_, &Catalog::span_variants, &Request::span_variant);
+  adopt(pert_, &Catalog::pert_variants, &Request::pert_variant);
+  traces_.requests.append_range(theirs.requests | std::views::as_rvalue);
+  traces_.spans += theirs.spans;
+  add_counts(traces_.dropped, theirs.dropped);
+  add_counts(traces_.repaired, theirs.repaired);
+}
+
+void Assembler::name_in_order_of_appearance() {
+  Catalog& catalog = traces_.catalog;
+  std::vector<int32_t> final_numbers(names_.size(), -1);
+  Numbering services;
+  const auto renumber = [&](int32_t& operation) {
+    int32_t& number = final_numbers[operation];
+    if (number < 0) {
+      const Name& name = names_[operation];
+      const auto service = services.add(hash_text(name.service));
+      if (service.is_new) catalog.services.push_back(name.service);
+      number = static_cast<int32_t>(catalog.operations.size());
+      catalog.operations.push_back({service.number, name.operation});
+    }
+    operation = number;
+  };
+  for (auto* variants : {&catalog.pert_variants, &catalog.span_variants}) {
+    for (CallTree& tree : *variants) {
+      for (Call& call : tree) renumber(call.operation);
     }
   }
-  std::ranges::sort(kept, [&](const auto& a, const auto& b) {
-    if (a.first != b.first) return a.first < b.first;
-    return tables.trace_id(a.second->trace) < tables.trace_id(b.second->trace);
-  });
-
-  Catalog& catalog = traces.catalog;
   Numbering apis;
-  Numbering span_variants;
-  Numbering pert_variants;
-  std::vector<Example> examples;
-  traces.requests.reserve(kept.size());
-  for (const auto& [start_us, trace] : kept) {
-    const auto api = apis.add(trace->root_operation);
-    const auto span = span_variants.add(trace->hashes.span);
-    const auto pert = pert_variants.add(trace->hashes.pert);
-    if (api.is_new) catalog.apis.push_back(tables.operations.find(trace->root_operation));
-    if (pert.is_new) examples.push_back({trace->trace, span.is_new ? span.number : -1});
-    traces.requests.push_back({tables.trace_id(trace->trace), start_us, trace->latency_us, api.number,
-                               span.number, pert.number, tables.weight(trace->trace),
-                               tables.operations.find(trace->drawn.operation),
-                               static_cast<float>(trace->drawn.own_us) / 1000});
+  for (Request& request : traces_.requests) {
+    renumber(request.drawn_operation);
+    renumber(request.api);
+    const auto [number, is_new] = apis.add(scramble(request.api));
+    if (is_new) catalog.apis.push_back(request.api);
+    request.api = number;
   }
-  catalog.span_variants.resize(span_variants.size());
-  catalog.pert_variants.resize(pert_variants.size());
-  build_variants(tables, examples, catalog);
-  name_in_order_of_appearance(tables, traces);
-  return traces;
+}
+
+Traces Assembler::finish() && {
+  if (ranks_.count() > 1) {
+    const std::vector<std::string> messages = ranks_.gather(as_bytes(traces_, span_.hashes, pert_.hashes));
+    for (int rank = 0; rank < ranks_.count(); ++rank) {
+      if (rank != ranks_.own()) merge(messages[rank]);
+    }
+  }
+  std::ranges::sort(traces_.requests, {},
+                    [](const Request& one) { return std::tie(one.start_us, one.trace_id); });
+  number_by_appearance(traces_.requests, &Request::span_variant, traces_.catalog.span_variants);
+  number_by_appearance(traces_.requests, &Request::pert_variant, traces_.catalog.pert_variants);
+  name_in_order_of_appearance();
+  return std::move(traces_);
+}
+
+Traces assemble_traces(std::span<const SpanTable> tables) {
+  Assembler assembler(tables, Ranks::alone());
+  assembler.add(tables);
+  return std::move(assembler).finish();
 }
 
 }  // namespace tailgrad

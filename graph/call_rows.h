@@ -22,6 +22,15 @@ struct CallRows {
     bool queued;
   };
 
+  int32_t number_of(std::string_view trace_id) {
+    const auto [number, is_new] = trace_numbers.add(hash_text(trace_id));
+    if (is_new) trace_ids.emplace_back(trace_id);
+    return number;
+  }
+
+  // About what they take in memory, with room for the lists to grow.
+  int64_t bytes() const { return 2 * (std::ssize(rows) + std::ssize(trace_ids)) * int64_t{sizeof(Row)}; }
+
   std::vector<std::string> trace_ids;
   Numbering trace_numbers;
   std::vector<Row> rows;

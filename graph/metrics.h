@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "graph/traces.h"
@@ -30,6 +31,10 @@ class MetricSeries {
   const std::vector<Sample>& changes() const { return changes_; }
 
  private:
+  // For ByteWriter and ByteReader.
+  friend auto fields_of(const MetricSeries& series) { return std::tie(series.changes_); }
+  friend auto fields_of(MetricSeries& series) { return std::tie(series.changes_); }
+
   std::vector<Sample> changes_;
 };
 

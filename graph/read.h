@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 
+#include "base/ranks.h"
 #include "graph/metrics.h"
 #include "graph/readers/csv.h"
 #include "graph/span_table.h"
@@ -24,9 +25,13 @@ struct ReadListener {
 // Names the paths in a few words, for a message.
 std::string describe_paths(std::span<const std::string> paths);
 
-// Fails unless at least one trace is kept.
+inline constexpr int64_t kUsualSpanBytes = int64_t{512} << 20;
+
+// Fails unless at least one trace is kept. Spans past `span_bytes` wait in a temporary file. The ranks share
+// the work, and each gets the whole result.
 Traces read_traces(std::span<const std::string> paths, const ReadListener& listener = {},
-                   const ColumnNames& columns = {});
+                   const ColumnNames& columns = {}, int64_t span_bytes = kUsualSpanBytes,
+                   const Ranks& ranks = Ranks::alone());
 
 // The spans with their origins. If `replica_attribute` is not empty, that tag or column gives their versions.
 std::vector<SpanTable> read_spans(std::span<const std::string> paths, std::string_view replica_attribute,
@@ -35,6 +40,7 @@ std::vector<SpanTable> read_spans(std::span<const std::string> paths, std::strin
 // `services` are the names that the traces use. They decide which label of a series names its service.
 // No paths give empty metrics.
 Metrics read_metrics(std::span<const std::string> paths, std::span<const std::string> services,
-                     const ReadListener& listener = {}, const ColumnNames& columns = {});
+                     const ReadListener& listener = {}, const ColumnNames& columns = {},
+                     const Ranks& ranks = Ranks::alone());
 
 }  // namespace tailgrad

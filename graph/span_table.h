@@ -96,6 +96,19 @@ class SpanTable {
     if (count > 0) repaired_[reason] += count;
   }
 
+  // The names and the repairs stay.
+  void forget_spans() {
+    blocks_.clear();
+    runs_.clear();
+    size_ = 0;
+  }
+
+  // About what the spans take in memory. A run's place in a growing list and its id cost as much as two runs
+  // more.
+  int64_t bytes() const {
+    return size_ * int64_t{sizeof(Span)} + std::ssize(runs_) * 3 * int64_t{sizeof(Run)};
+  }
+
   const std::map<std::string, int64_t>& repaired() const { return repaired_; }
   const std::vector<OperationName>& operations() const { return operations_; }
   const std::vector<Run>& runs() const { return runs_; }

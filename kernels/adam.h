@@ -29,6 +29,9 @@ struct AdamStep {
   const T* step_number;
   const T* gradients;
   T *values, *means, *squares;
+  // If set, the gradients are only those of these distinct rows of the other three, which are `width` wide.
+  const int32_t* rows = nullptr;
+  int64_t width = 1;
 
   constexpr AdamRates<T> rates() const {
     const double number = *step_number;

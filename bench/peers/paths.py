@@ -59,8 +59,9 @@ class Paths:
             batch["pert.operation_of_node"],
             batch["api_of_part"],
         )
+        rows = batch["pert.row_of_node"]  # A part's spans of one kind share their features.
         if self.levels is None:
-            self.levels = Levels(batch["pert.sources"], batch["pert.targets"], len(features))
+            self.levels = Levels(batch["pert.sources"], batch["pert.targets"], len(rows))
             self.sinks = batch["pert.graph_of_node"].bincount().cumsum(0) - 1
         readings, units = features[:, 3:], batch["paths_units"]
         own = (
@@ -72,13 +73,14 @@ class Paths:
         usual = features[:, :2] * (self.weights["paths.by_operation"][operations] / 2).exp()
         times = torch.stack([usual * (5 * (pulls / 5).tanh()).exp(), usual], 1)
         moments = torch.stack([times[..., 0], times[..., 1] ** 2], 2).flatten(1)
-        now, usually = (self.levels.finishes(moments)[self.sinks] + 0.01).split(2, 1)
+        now, usually = (self.levels.finishes(moments[rows])[self.sinks] + 0.01).split(2, 1)
         shifts = self.log_quantiles(now, batch) - self.log_quantiles(usually, batch)
         if "paths.beyond" in self.weights:
             beyond = self.weights["paths.beyond"][self.service_of_operation[operations]]
             spans = (readings[:, ::3].tanh() * beyond * (beyond.abs() + 0.002)).sum(1) * 2 * features[:, 2]
             variants = (
-                scatter(spans, batch["pert.graph_of_node"], 0, len(self.sinks)) * batch["pert.graph_weights"]
+                scatter(spans[rows], batch["pert.graph_of_node"], 0, len(self.sinks))
+                * batch["pert.graph_weights"]
             )
             shifts = shifts + scatter(variants, batch["pert.part_of_graph"], 0, len(apis))[:, None]
         shifts = shifts * (self.weights["paths.by_quantile"] / 2 + 1) / batch["paths_spreads"][apis]

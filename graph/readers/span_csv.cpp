@@ -248,8 +248,7 @@ int64_t read_call_graph(const Piece& piece, Workspace& workspace) {
     const int64_t start_us = count_in(header, cells, {time, 1e3}, true);
     const int64_t duration_us =
         is_blank(cells[rt]) ? -1 : std::abs(count_in(header, cells, {rt, 1e3}, false));
-    const auto [number, is_new] = calls.trace_numbers.add(hash_text(cells[trace]));
-    if (is_new) calls.trace_ids.emplace_back(cells[trace]);
+    const int32_t number = calls.number_of(cells[trace]);
     const bool known = !is_unrecorded(cells[callee]);
     const uint64_t operation = workspace.spans.operation(
         known ? cells[callee] : kUnknownService, is_blank(cells[interface]) ? cells[type] : cells[interface]);

@@ -18,6 +18,7 @@ constexpr const char* kReason = "this tailgrad was built without CUDA";
 namespace cuda {
 
 std::optional<std::string> unavailable_reason() { return kReason; }
+void choose_card(int /*number*/) {}
 std::string device_name() { absent(); }
 void synchronize() { absent(); }
 double elapsed_ms(FunctionRef<void()> /*work*/) { absent(); }

@@ -12,7 +12,8 @@ template <class T>
 __global__ void adam_kernel(AdamStep<T> in) {
   const AdamRates<T> rates = in.rates();
   for (int64_t i = thread_number(); i < in.size; i += int64_t{gridDim.x} * blockDim.x) {
-    adam_update(rates, in.gradients[i], in.values[i], in.means[i], in.squares[i]);
+    const int64_t at = in.rows == nullptr ? i : in.rows[i / in.width] * in.width + i % in.width;
+    adam_update(rates, in.gradients[i], in.values[at], in.means[at], in.squares[at]);
   }
 }
 

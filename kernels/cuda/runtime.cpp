@@ -15,9 +15,11 @@ namespace {
 
 constexpr int kOldestMajorVersion = 8;
 
+int chosen_card = 0;
+
 cudaDeviceProp properties() {
   cudaDeviceProp found{};
-  check(cudaGetDeviceProperties(&found, 0), "describe itself");
+  check(cudaGetDeviceProperties(&found, chosen_card), "describe itself");
   return found;
 }
 
@@ -110,6 +112,13 @@ std::optional<std::string> unavailable_reason() {
                        card.minor, kOldestMajorVersion);
   }
   return std::nullopt;
+}
+
+void choose_card(int number) {
+  int count = 0;
+  if (cudaGetDeviceCount(&count) != cudaSuccess) return;
+  chosen_card = number % count;
+  check(cudaSetDevice(chosen_card), "start");
 }
 
 std::string device_name() {

@@ -9,10 +9,12 @@
 #include "kernels/memory.h"
 
 // The GPU as host code sees it, free of CUDA's headers. All work is queued on one stream, from one thread.
-// Everything but unavailable_reason() throws if there is no usable GPU.
+// Everything but the first two throws if there is no usable GPU.
 namespace tailgrad::cuda {
 
 std::optional<std::string> unavailable_reason();
+// Takes the GPU of this number, counting round those that there are, if any. It must come before all else.
+void choose_card(int number);
 std::string device_name();
 void synchronize();
 

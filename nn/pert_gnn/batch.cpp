@@ -1,24 +1,41 @@
 #include "nn/pert_gnn/batch.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/threads.h"
+#include "graph/numbering.h"
 
 namespace tailgrad::pert {
 namespace {
 
 // Costs are in nodes. A request's history and head cost about as much as a few of them.
 constexpr int64_t kRequestCost = 4;
+constexpr int64_t kPathNodesPerCost = 8;  // The DAG encoder does little at a node.
 constexpr int64_t kCpuShardCost = 2000;
 constexpr int64_t kSmallestShardCost = 200;
 constexpr int64_t kGpuShardCost = 400'000;
 
 int64_t cost_of(const Part& part, std::span<const Topology> topologies) {
   int64_t cost = kRequestCost * std::ssize(part.requests);
-  for (size_t kind = 0; kind < topologies.size(); ++kind) {
-    for (const int32_t variant : part.mixtures[kind].variants) cost += topologies[kind].graphs.size(variant);
+  for (const auto& [topology, mixture] : std::views::zip(topologies, part.mixtures)) {
+    int64_t nodes = 0;
+    for (const int32_t variant : mixture.variants) nodes += topology.graphs.size(variant);
+    cost += topology.row_of_node.empty() ? nodes : nodes / kPathNodesPerCost;
   }
   return cost;
+}
+
+// Calls take(run, part) to deal the parts, in order, to runs of about equal cost.
+void deal_parts(std::vector<Part>& parts, std::span<const Topology> topologies,
+                FunctionRef<int64_t(int64_t cost)> count_runs, FunctionRef<void(int64_t, Part&)> take) {
+  std::vector<int64_t> costs;
+  for (const Part& part : parts) costs.push_back(cost_of(part, topologies));
+  const int64_t total = std::ranges::fold_left(costs, int64_t{0}, std::plus());
+  const int64_t count = count_runs(total);
+  int64_t dealt = 0;
+  for (size_t place = 0; place < parts.size(); dealt += costs[place++])
+    take((dealt + costs[place] / 2) * count / total, parts[place]);
 }
 
 int64_t shard_count(int64_t cost, Device device) {
@@ -27,40 +44,101 @@ int64_t shard_count(int64_t cost, Device device) {
   return threads * ((cost + threads * kCpuShardCost - 1) / (threads * kCpuShardCost));
 }
 
+// The rows of a batch: their numbers in the topology, and the snapshot of each.
+struct ChosenRows {
+  Index stored, snapshots;
+};
+
+// The spans of one kind in all of a part's variants take the same time, which is worked out once.
+ChosenRows choose_path_rows(const Shard& shard, const Dataset& data, const Topology& topology,
+                            Batch::Graphs& graphs) {
+  const TensorOptions options = topology.node_features.options();
+  std::vector<int32_t> stored;
+  std::vector<int32_t> snapshots;
+  std::vector<int32_t> row_of_node;
+  std::vector<int32_t> sinks;
+  std::vector<int32_t> part_sizes;
+  std::vector<double> counts;
+  Numbering numbers;
+  for (const auto side_by_side : shard | std::views::chunk(graphs.columns)) {
+    const auto first = static_cast<int32_t>(counts.size());
+    numbers.clear(numbers.size());
+    const auto& [variants, probabilities] = side_by_side[0].mixtures[0];
+    for (const auto [variant, probability] : std::views::zip(variants, probabilities)) {
+      for (int32_t node = topology.first_nodes[variant]; node < topology.first_nodes[variant + 1]; ++node) {
+        const int32_t row = topology.row_of_node[node];
+        const auto [number, is_new] = numbers.add(row);
+        if (is_new) {
+          counts.push_back(0);
+          for (const Part& part : side_by_side) {
+            stored.push_back(row);
+            snapshots.push_back(part.snapshot);
+          }
+        }
+        row_of_node.push_back(first + number);
+        counts[first + number] += probability;
+      }
+      sinks.push_back(static_cast<int32_t>(row_of_node.size()) - 1);
+    }
+    part_sizes.push_back(numbers.size());
+  }
+  graphs.rows = Segments(part_sizes, options.device);
+  graphs.row_of_node = Index(row_of_node, std::ssize(counts), options.device);
+  graphs.sinks = Index(sinks, std::ssize(row_of_node), options.device);
+  graphs.row_counts = Tensor::from(counts, {std::ssize(counts)}, options);
+  return {Index(stored, topology.operations.size(), options.device),
+          Index(snapshots, data.snapshot_count(), options.device)};
+}
+
+ChosenRows choose_node_rows(const Shard& shard, const Dataset& data, const Topology& topology, size_t kind,
+                            const GraphBatch& batch, Batch::Graphs& graphs) {
+  std::vector<int32_t> snapshots;
+  std::vector<int32_t> part_sizes;
+  for (const Part& part : shard) {
+    snapshots.push_back(part.snapshot);
+    part_sizes.push_back(0);
+    for (const int32_t variant : part.mixtures[kind].variants)
+      part_sizes.back() += topology.graphs.size(variant);
+  }
+  const Device device = topology.graphs.device();
+  graphs.rows = Segments(part_sizes, device);
+  return {batch.stored_nodes(), Index(snapshots, data.snapshot_count(), device)[graphs.rows.index()]};
+}
+
 Batch::Graphs graphs_of(const Shard& shard, const Dataset& data, const Topology& topology, size_t kind,
                         double kind_weight, Encoder encoder) {
   const TensorOptions options = topology.node_features.options();
+  const int64_t columns = shard.back().mixtures.empty() ? std::ssize(shard) : 1;
   std::vector<int32_t> variants;
-  std::vector<int32_t> snapshots;
   std::vector<int32_t> part_sizes;
   std::vector<uint64_t> keys;
   std::vector<double> weights;
-  for (const Part& part : shard) {
+  for (const Part& part : shard | std::views::stride(columns)) {
     const Mixture& mixture = part.mixtures[kind];
     part_sizes.push_back(static_cast<int32_t>(mixture.variants.size()));
     for (size_t place = 0; place < mixture.variants.size(); ++place) {
       variants.push_back(mixture.variants[place]);
-      snapshots.push_back(part.snapshot);
-      keys.push_back(mix_keys(part.key, kind, place));
+      if (encoder != Encoder::kDag) keys.push_back(mix_keys(part.key, kind, place));
       weights.push_back(kind_weight * mixture.probabilities[place]);
     }
   }
   const GraphBatch batch(topology.graphs, variants, keys);
-  const Index& nodes = batch.stored_nodes();
   Batch::Graphs graphs{.structure = {.edges = batch.edges(topology.graphs), .graphs = batch.graphs()},
-                       .operations = topology.operations[nodes],
-                       .features = gather(topology.node_features, nodes),
                        .node_keys = batch.node_keys(),
                        .parts = Segments(part_sizes, options.device),
-                       .weights = Tensor::from(weights, {std::ssize(weights)}, options)};
+                       .weights = Tensor::from(weights, {std::ssize(weights)}, options),
+                       .columns = columns};
+  const auto [rows, snapshots] = encoder == Encoder::kDag
+                                     ? choose_path_rows(shard, data, topology, graphs)
+                                     : choose_node_rows(shard, data, topology, kind, batch, graphs);
+  graphs.operations = topology.operations[rows];
+  graphs.features = gather(topology.node_features, rows);
   if (encoder == Encoder::kSat) graphs.structure.neighbourhoods = batch.edges(topology.neighbourhoods);
   if (encoder == Encoder::kEdge) graphs.edge_kinds = topology.edge_kinds[batch.stored_edges(topology.graphs)];
   if (data.readings().defined()) {  // Eq. 2
-    const Index snapshot_of_node =
-        Index(snapshots, data.snapshot_count(), options.device)[batch.graphs().index()];
-    graphs.slots = topology.slots[nodes];
-    const Tensor readings = gather(data.readings(), snapshot_of_node.paired_with(graphs.slots));
-    graphs.features = concat({graphs.features, readings}, 1);
+    graphs.slots = topology.slots[rows];
+    graphs.features =
+        concat({graphs.features, gather(data.readings(), snapshots.paired_with(graphs.slots))}, 1);
   }
   return graphs;
 }
@@ -73,17 +151,26 @@ void add_part(Shard& shard, Part part) {
 }
 
 std::vector<Shard> shard_parts(std::vector<Part> parts, std::span<const Topology> topologies, Device device) {
-  std::vector<int64_t> costs;
-  for (const Part& part : parts) costs.push_back(cost_of(part, topologies));
-  const int64_t total = std::ranges::fold_left(costs, int64_t{0}, std::plus());
-  const int64_t count = shard_count(total, device);
-  std::vector<Shard> shards(count);
-  int64_t dealt = 0;
-  for (size_t place = 0; place < parts.size(); dealt += costs[place++]) {
-    add_part(shards[(dealt + costs[place] / 2) * count / total], std::move(parts[place]));
-  }
+  std::vector<Shard> shards;
+  const auto count_runs = [&](int64_t cost) {
+    shards.resize(shard_count(cost, device));
+    return std::ssize(shards);
+  };
+  deal_parts(parts, topologies, count_runs,
+             [&](int64_t run, Part& part) { add_part(shards[run], std::move(part)); });
   std::erase_if(shards, [](const Shard& shard) { return shard.empty(); });
   return shards;
+}
+
+std::vector<Part> parts_of_rank(std::vector<Part> parts, std::span<const Topology> topologies,
+                                const Ranks& ranks) {
+  if (ranks.count() == 1) return parts;
+  std::vector<Part> own;
+  const auto take = [&](int64_t run, Part& part) {
+    if (run == ranks.own()) own.push_back(std::move(part));
+  };
+  deal_parts(parts, topologies, [&](int64_t /*cost*/) { return ranks.count(); }, take);
+  return own;
 }
 
 Batch::Batch(const Shard& shard, const Dataset& data, std::span<const Topology> topologies,

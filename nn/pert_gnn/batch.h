@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/ranks.h"
 #include "nn/graph_layers.h"
 #include "nn/pert_gnn/dataset.h"
 #include "nn/pert_gnn/topology.h"
@@ -15,8 +16,10 @@ struct Part {
 
   int32_t api = 0;
   int32_t snapshot = 0;
-  uint64_t key = 0;               // Of its dropout masks.
-  std::vector<Mixture> mixtures;  // One a topology.
+  uint64_t key = 0;  // Of its dropout masks.
+  // One a topology. For the DAG encoder, all of a shard's parts but the first may have none. They are then of
+  // its API, and go through its graphs side by side, which costs a fraction.
+  std::vector<Mixture> mixtures;
   std::vector<Member> requests;
 };
 
@@ -30,18 +33,31 @@ void add_part(Shard& shard, Part part);
 // multiples of the thread count; on the GPU, to as few as its memory is sure to hold.
 std::vector<Shard> shard_parts(std::vector<Part> parts, std::span<const Topology> topologies, Device device);
 
+// This rank's run of the parts. The runs cost about the same.
+std::vector<Part> parts_of_rank(std::vector<Part> parts, std::span<const Topology> topologies,
+                                const Ranks& ranks);
+
 // All that the network reads of a shard. Only lists of indices and a few numbers a request go to the device.
 struct Batch {
   // The variants of every part's mixture, as one graph of many pieces.
   struct Graphs {
     SatGraphs structure;  // With neighbourhoods only for the SAT.
     Index edge_kinds;     // Only for edge attention.
+    // The next three have a row a node. For the DAG encoder they have one for each kind of span in a part and
+    // each of the `columns`.
+    Segments rows;  // Of each part that has graphs.
     Index operations;
-    Tensor features;  // The nodes' own, then their services' readings.
+    Tensor features;  // Its own, then its service's readings.
     Index slots;      // Only with readings: see Topology.
     RowKeys node_keys;
     Segments parts;  // Of the graphs.
     Tensor weights;  // p(g | A) of Eq. 6 times the kind's weight in Eq. 7.
+
+    // Only for the DAG encoder.
+    int64_t columns = 1;  // How many parts share each graph.
+    Index row_of_node;
+    Index sinks;        // Each graph's last node.
+    Tensor row_counts;  // How many nodes of the part's mean graph have the row.
   };
 
   Batch(const Shard& shard, const Dataset& data, std::span<const Topology> topologies, const Schema& schema,

@@ -3,26 +3,33 @@
 #include <bit>
 #include <nlohmann/json.hpp>
 
+#include "graph/numbering.h"
 #include "nn/model_file.h"
 
 namespace tailgrad::pert {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Epoch, training_loss, validation_loss, seconds)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Exchanges, steps, bytes, seconds)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Epoch, training_loss, validation_loss, seconds, exchanges)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Checkpoint, fingerprint, epochs, best_epoch, refit_epochs)
 
 namespace {
 
 constexpr ModelFormat kCheckpointFormat{"tailgrad training checkpoint", 1};
 
-uint64_t with_text(uint64_t hash, std::string_view text) {
-  for (const unsigned char byte : text) hash = mix_keys(hash, byte);
-  return mix_keys(hash, text.size());
-}
-
 }  // namespace
 
 uint64_t fingerprint_of(const Traces& traces, const Metrics& metrics, const Settings& settings) {
-  uint64_t hash = with_text(with_text(0, serialize(settings)), serialize(traces.catalog));
+  const Catalog& catalog = traces.catalog;
+  uint64_t hash = hash_text(
+      serialize(settings), hash_text(serialize(Catalog{catalog.services, catalog.operations, catalog.apis})));
+  for (const auto* trees : {&catalog.span_variants, &catalog.pert_variants}) {
+    for (const CallTree& tree : *trees) {
+      uint64_t sum = 0;  // No term waits for another.
+      for (uint64_t place = 0; const auto& [operation, parent, sent, returned, detached] : tree)
+        sum += mix_keys(++place, operation, parent, sent, 2 * returned + (detached ? 1 : 0));
+      hash = mix_keys(hash, sum);
+    }
+  }
   for (const Request& request : traces.requests) {
     hash = mix_keys(hash, request.start_us, request.latency_us, request.api, request.span_variant,
                     request.pert_variant, std::bit_cast<uint32_t>(request.weight), request.drawn_operation,
@@ -30,7 +37,7 @@ uint64_t fingerprint_of(const Traces& traces, const Metrics& metrics, const Sett
   }
   for (const auto& [service, by_feature] : metrics.by_service()) {
     for (const auto& [feature, series] : by_feature) {
-      hash = with_text(with_text(hash, service), feature);
+      hash = hash_text(feature, hash_text(service, hash));
       for (const auto& [time_us, value] : series.changes())
         hash = mix_keys(hash, time_us, std::bit_cast<uint64_t>(value));
     }

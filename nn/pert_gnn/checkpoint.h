@@ -4,10 +4,18 @@
 
 namespace tailgrad::pert {
 
+// The sums of gradients over several ranks.
+struct Exchanges {
+  int64_t steps = 0;
+  int64_t bytes = 0;
+  double seconds = 0;  // With the waits for slower ranks.
+};
+
 struct Epoch {
   double training_loss = 0;
   double validation_loss = 0;
   double seconds = 0;  // Validation included.
+  Exchanges exchanges;
 };
 
 // How far a training had got at the end of an epoch, with all that it needs to go on from there.

@@ -50,7 +50,9 @@ Dataset::Dataset(const Timeline& timeline, const Metrics& metrics, const Schema&
   HistoryFeatures features = history_features(timeline, schema, settings);
   const auto [steps, inputs] = history_shape(settings);
   history_ = Tensor::from(features.rows, {std::ssize(requests) + 1, steps, inputs}, options);
+  features.rows = std::vector<float>();
   rolling_ = std::move(features.rolling);
+  rows_.reserve(requests.size());
 
   const Scale raw_scale{0, std::exp(schema.all.log_latency.centre)};
   for (size_t place = 0; place < requests.size(); ++place) {
@@ -71,18 +73,19 @@ Dataset::Dataset(const Timeline& timeline, const Metrics& metrics, const Schema&
          .context = context_of(features.traffic[place], request.gap_us, schema),
          .scale = scale});
   }
-  if (!schema.features.empty()) add_readings(requests, metrics, schema, settings, options);
+  if (!schema.features.empty()) add_readings(timeline, metrics, schema, settings, options);
 }
 
-void Dataset::add_readings(std::span<const Question> questions, const Metrics& metrics, const Schema& schema,
+void Dataset::add_readings(const Timeline& timeline, const Metrics& metrics, const Schema& schema,
                            const Settings& settings, TensorOptions options) {
-  std::vector<std::tuple<SteadyReader, Scale, double>> columns;
+  const std::span<const Question> questions = timeline.questions();
+  std::vector<std::tuple<SteadyReader, ReadingEncoder, bool>> columns;
   for (const auto& [service, scales, ranges] : schema.measured) {
     for (size_t feature = 0; feature < scales.size(); ++feature) {
       columns.emplace_back(
           SteadyReader(metrics.series(schema.catalog.services[service], schema.features[feature]),
                        schema.averages_readings),
-          scales[feature], schema.ceilings[feature]);
+          ReadingEncoder(scales[feature], schema.ceilings[feature], settings), scales[feature].spread > 0);
     }
   }
   const int64_t width = reading_width(settings) * std::ssize(schema.features);
@@ -92,18 +95,15 @@ void Dataset::add_readings(std::span<const Question> questions, const Metrics& m
   int64_t period = -1;
   int32_t current = kNoMetrics;
   // In order of time, so that a snapshot is stored once.
-  auto places = std::views::iota(size_t{0}, questions.size()) | std::ranges::to<std::vector>();
-  std::ranges::sort(places, {}, [&](size_t place) { return questions[place].asked_us(); });
-  for (const size_t place : places) {
+  for (const int32_t place : timeline.by_asking()) {
     if (questions[place].gap_us > schema.horizon_us) continue;
     const int64_t time_us = questions[place].asked_us();
     if (const int64_t now = metrics.period_at(time_us); std::exchange(period, now) != now) {
       float* out = &snapshot[width];
       bool any = false;
-      for (auto& [reader, scale, ceiling] : columns) {
-        const double value = scale.spread > 0 ? reader.before(time_us) : NAN;
-        const EncodedReading reading =
-            std::isnan(value) ? EncodedReading{} : encode_reading(value, scale, ceiling, settings);
+      for (auto& [reader, encode, is_known] : columns) {
+        const double value = is_known ? reader.before(time_us) : NAN;
+        const EncodedReading reading = std::isnan(value) ? EncodedReading{} : encode(value);
         out = std::copy_n(reading.begin(), reading_width(settings), out);
         any = any || !std::isnan(value);
       }

@@ -57,7 +57,7 @@ class Dataset {
   double milliseconds(int64_t request, double prediction) const;
 
  private:
-  void add_readings(std::span<const Question> questions, const Metrics& metrics, const Schema& schema,
+  void add_readings(const Timeline& timeline, const Metrics& metrics, const Schema& schema,
                     const Settings& settings, TensorOptions options);
 
   std::vector<Row> rows_;

@@ -14,6 +14,9 @@
 namespace tailgrad::pert {
 namespace {
 
+// The corrections keep no trace of where they stood this many requests ago.
+constexpr int64_t kWarmUpRequests = 30'000;
+
 // For each of the traces' APIs, its number in the schema, or the next one after those.
 std::vector<int32_t> api_numbers(const Traces& traces, const Schema& schema) {
   std::vector<int32_t> numbers = match_apis(traces.catalog, schema.catalog);
@@ -35,12 +38,12 @@ std::vector<Observation> after_memory(const Memory& memory, std::span<const Obse
 // What the network makes of some questions about these requests.
 struct Answers {
   Answers(const Model& model, std::span<const Observation> requests, std::vector<Question> questions,
-          const Metrics& metrics)
+          const Metrics& metrics, Predictor& predictor, const Ranks& ranks = Ranks::alone())
       : timeline(after_memory(model.memory, requests), std::move(questions)),
         data(timeline,
              metrics.empty() ? as_metrics(model.memory.readings, model.memory.end_us, model.schema) : metrics,
              model.schema, model.settings, model.network.parameters().options()),
-        outputs(Predictor(model).outputs(data, data.everything())) {}
+        outputs(predictor.outputs(data, data.everything(), ranks)) {}
 
   // With the corrections that the model keeps for the horizon. They hold what its very last request taught,
   // so they are only for later ones.
@@ -58,33 +61,36 @@ struct Answers {
 };
 
 // For no gap, where the corrections stood in the end. For each other horizon, what would have been right for
-// a sample of the later requests.
+// a sample of the later requests. The ranks share the first, and take turns at the others.
 std::vector<double> corrections_after(const Model& model, std::span<const Observation> requests,
-                                      const Metrics& metrics) {
+                                      const Metrics& metrics, const Ranks& ranks) {
   constexpr int64_t kSample = 2000;
   const auto later = requests.subspan(requests.size() * 3 / 5);
   const auto sample =
       later | std::views::stride(1 + std::ssize(later) / kSample) | std::ranges::to<std::vector>();
+  Predictor predictor(model);
   std::vector<double> corrections;
-  for (const int64_t horizon_us : kHorizonsUs) {
+  for (const auto [turn, horizon_us] : std::views::enumerate(kHorizonsUs)) {
     Calibration calibration(model.settings, model.schema);
+    const bool is_own = turn % ranks.count() == ranks.own();
     if (horizon_us == 0) {
-      const Answers answers(model, requests, questions_about(requests), metrics);
+      const auto last = requests.last(std::min(std::ssize(requests), kWarmUpRequests));
+      const Answers answers(model, requests, questions_about(last), metrics, predictor, ranks);
       calibration.apply(answers.timeline.questions(), answers.data, answers.outputs);
-    } else if (model.settings.calibrates && horizon_us <= model.schema.horizon_us) {
-      const Answers answers(model, requests, questions_about(sample, horizon_us), metrics);
+    } else if (is_own && model.settings.calibrates && horizon_us <= model.schema.horizon_us) {
+      const Answers answers(model, requests, questions_about(sample, horizon_us), metrics, predictor);
       calibration.settle(answers.data, answers.outputs);
     }
-    corrections.append_range(calibration.state());
+    corrections.append_range(is_own ? calibration.state() : std::vector(calibration.state().size(), 0.0));
   }
+  ranks.sum(corrections);
   return corrections;
 }
 
 // Counts the requests that the model knows little about.
-void note_gaps(Evaluation& evaluation, const Answers& answers, const Schema& schema) {
+void note_gaps(Evaluation& evaluation, const Dataset& data, Range range, const Schema& schema) {
   std::set<int32_t> rare;
-  for (int64_t place = evaluation.range.begin; place < evaluation.range.end; ++place) {
-    const Dataset::Row& row = answers.data.rows()[place];
+  for (const Dataset::Row& row : std::span(data.rows()).subspan(range.begin, range.size())) {
     evaluation.stale_requests += row.stale ? 1 : 0;
     if (row.api == schema.api_count()) {
       ++evaluation.unknown_requests;
@@ -120,25 +126,31 @@ Evaluation evaluate(const Model& model, const Traces& traces, const Metrics& met
 }
 
 std::vector<Evaluation> evaluate_parts(const Model& model, const Traces& traces, const Metrics& metrics,
-                                       std::initializer_list<Range> ranges, int64_t horizon_us) {
+                                       std::initializer_list<Range> ranges, int64_t horizon_us,
+                                       const Ranks& ranks) {
   require(!traces.requests.empty(), "there are no requests to score");
   const std::vector<Observation> requests = observations_of(traces, model.schema);
-  const Answers answers(model, requests, questions_about(requests, horizon_us), metrics);
+  const int64_t first =
+      std::max<int64_t>(std::ranges::min(ranges, {}, &Range::begin).begin - kWarmUpRequests, 0);
+  Predictor predictor(model);
+  const Answers answers(model, requests, questions_about(std::span(requests).subspan(first), horizon_us),
+                        metrics, predictor, ranks);
   const Timeline& timeline = answers.timeline;
   const std::vector<double>& levels = model.settings.quantiles;
   const std::vector<double> ours = answers.milliseconds(model, horizon_us);
   const std::vector<double> constant = constant_baseline(timeline, model.schema);
   const std::vector<double> rolling = rolling_baseline(timeline, model.schema, levels, model.rolling_windows);
   std::vector<Evaluation> evaluations;
-  for (const Range range : ranges) {
-    evaluations.push_back({.range = range,
+  for (const Range scored : ranges) {
+    const Range range{scored.begin - first, scored.end - first};
+    evaluations.push_back({.range = scored,
                            .horizon_us = horizon_us,
                            .predictions_ms = {ours.begin() + range.begin * std::ssize(levels),
                                               ours.begin() + range.end * std::ssize(levels)},
                            .model = score(timeline, ours, levels, range),
                            .constant = score(timeline, constant, levels, range),
                            .rolling = score(timeline, rolling, levels, range)});
-    note_gaps(evaluations.back(), answers, model.schema);
+    note_gaps(evaluations.back(), answers.data, range, model.schema);
   }
   return evaluations;
 }
@@ -195,7 +207,8 @@ Outlook predict(const Model& model, const Traces& traces, const Metrics& metrics
   for (int32_t api = 0; api < std::ssize(outlook.apis); ++api) {
     questions.push_back({{api, std::min(time_us, end_us) + 1 + gap_us, 0}, gap_us});
   }
-  const Answers answers(model, requests, std::move(questions), metrics);
+  Predictor predictor(model);
+  const Answers answers(model, requests, std::move(questions), metrics, predictor);
   const std::vector<double> predictions_ms = answers.milliseconds(model, outlook.horizon_us);
   const int64_t count = std::ssize(model.settings.quantiles);
   auto next = predictions_ms.begin() + std::ssize(requests) * count;
@@ -209,13 +222,48 @@ Outlook predict(const Model& model, const Traces& traces, const Metrics& metrics
   return outlook;
 }
 
-Memory memory_of(const Model& model, const Traces& traces, const Metrics& metrics) {
+MixtureError mixture_error(const Model& model, const Traces& traces, const Metrics& metrics,
+                           size_t trained_on, const Ranks& ranks) {
+  constexpr int64_t kSample = 1000;
+  Settings unthinned = model.settings;
+  unthinned.mixture_nodes = INT32_MAX;
+  Schema whole = learn_schema(traces, trained_on, {}, unthinned);
+  Model exact = model;
+  exact.schema.catalog = std::move(whole.catalog);
+  for (const auto& [api, with_all] : std::views::zip(exact.schema.apis, whole.apis)) {
+    api.span = std::move(with_all.span);
+    api.pert = std::move(with_all.pert);
+  }
+  const std::vector<Observation> requests = observations_of(traces, model.schema);
+  const auto sample = requests | std::views::stride(1 + (std::ssize(requests) - 1) / kSample) |
+                      std::ranges::to<std::vector>();
+  const Dataset data(Timeline(requests, questions_about(sample)), metrics, model.schema, model.settings,
+                     model.network.parameters().options());
+  const std::vector<float> found = Predictor(model).outputs(data, data.everything(), ranks);
+  const std::vector<float> expected = Predictor(exact).outputs(data, data.everything(), ranks);
+  std::vector<double> errors;
+  for (int64_t at = 0; at < std::ssize(found); ++at) {
+    const int64_t request = at / std::ssize(model.settings.quantiles);
+    errors.push_back(
+        std::abs(data.milliseconds(request, found[at]) / data.milliseconds(request, expected[at]) - 1));
+  }
+  const auto variants = [](const Schema& schema) {
+    return std::ssize(schema.catalog.span_variants) + std::ssize(schema.catalog.pert_variants);
+  };
+  return {.requests = std::ssize(sample),
+          .variants = variants(model.schema),
+          .exact_variants = variants(exact.schema),
+          .mean = std::ranges::fold_left(errors, 0.0, std::plus()) / static_cast<double>(errors.size()),
+          .worst = std::ranges::max(errors)};
+}
+
+Memory memory_of(const Model& model, const Traces& traces, const Metrics& metrics, const Ranks& ranks) {
   const Schema& schema = model.schema;
   const std::vector<Observation> requests = observations_of(traces, schema);
   const int64_t end_us = end_of_data(model, traces, metrics);
   return {.end_us = end_us,
           .requests = memorable(requests, schema, model.settings),
-          .corrections = corrections_after(model, requests, metrics),
+          .corrections = corrections_after(model, requests, metrics, ranks),
           .readings = readings_before(end_us + 1, metrics, schema)};
 }
 

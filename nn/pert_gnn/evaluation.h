@@ -24,7 +24,8 @@ struct Evaluation {
 Evaluation evaluate(const Model& model, const Traces& traces, const Metrics& metrics, int64_t horizon_us = 0);
 // The same predictions, with each of the ranges scored on its own.
 std::vector<Evaluation> evaluate_parts(const Model& model, const Traces& traces, const Metrics& metrics,
-                                       std::initializer_list<Range> ranges, int64_t horizon_us = 0);
+                                       std::initializer_list<Range> ranges, int64_t horizon_us = 0,
+                                       const Ranks& ranks = Ranks::alone());
 
 // One row a scored request.
 std::string predictions_csv(const Evaluation& evaluation, const Traces& traces);
@@ -53,7 +54,19 @@ int64_t end_of_data(const Model& model, const Traces& traces, const Metrics& met
 Outlook predict(const Model& model, const Traces& traces, const Metrics& metrics, int64_t time_us);
 
 // What a model that was trained on these should remember of them.
-Memory memory_of(const Model& model, const Traces& traces, const Metrics& metrics);
+Memory memory_of(const Model& model, const Traces& traces, const Metrics& metrics,
+                 const Ranks& ranks = Ranks::alone());
+
+// How far the network's predictions are from those with the exact sum of Eq. 6, as a fraction of those.
+struct MixtureError {
+  int64_t requests = 0;
+  int64_t variants = 0, exact_variants = 0;
+  double mean = 0, worst = 0;  // Over the requests and quantiles.
+};
+
+// On an even sample of the requests, for a model that was trained on the first `trained_on` of them.
+MixtureError mixture_error(const Model& model, const Traces& traces, const Metrics& metrics,
+                           size_t trained_on, const Ranks& ranks = Ranks::alone());
 
 // The requests with their APIs numbered as the schema's are.
 std::vector<Observation> observations_of(const Traces& traces, const Schema& schema);

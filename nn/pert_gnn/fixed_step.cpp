@@ -31,6 +31,7 @@ void add_graphs(PlainBatch& plain, const std::string& prefix, const Batch::Graph
   plain.ids[prefix + "part_of_graph"] = graphs.parts.index().ids().to_vector();
   plain.values[prefix + "node_features"] = graphs.features;
   plain.values[prefix + "graph_weights"] = graphs.weights;
+  if (encoder == Encoder::kDag) plain.ids[prefix + "row_of_node"] = graphs.row_of_node.ids().to_vector();
   if (encoder == Encoder::kSat) add_edges(plain, prefix + "near_", graphs.structure.neighbourhoods);
   if (encoder == Encoder::kEdge) plain.ids[prefix + "edge_kinds"] = graphs.edge_kinds.ids().to_vector();
 }
@@ -54,6 +55,12 @@ Shard with_a_part_a_request(const Shard& shard) {
   return parts;
 }
 
+// So that the gradients are the parameters' own, and a batch can be uploaded once.
+Settings with_whole_tables(Settings settings) {
+  settings.dense_rows = INT32_MAX;
+  return settings;
+}
+
 }  // namespace
 
 FixedStep::FixedStep(const Traces& traces, const Metrics& metrics, const Settings& settings,
@@ -61,7 +68,8 @@ FixedStep::FixedStep(const Traces& traces, const Metrics& metrics, const Setting
     : schema_(learn_schema(traces, Split(std::ssize(traces.requests)).training.end, metrics, settings)),
       data_(Timeline(observations_of(traces, schema_)), metrics, schema_, settings, options),
       model_(untrained_model(schema_, settings, options)),
-      trainer_(model_.network, data_, Split(std::ssize(traces.requests)).training, schema_, settings) {
+      trainer_(model_.network, data_, Split(std::ssize(traces.requests)).training, schema_,
+               with_whole_tables(settings)) {
   trainer_.start_epoch();
   step_ = trainer_.plan(0);
   for (const Shard& shard : step_.shards) uploaded_.push_back(trainer_.upload(shard));

@@ -9,7 +9,7 @@ namespace {
 // The variants whose probability is at least an even share of what `count` places leave, and that share.
 std::pair<Mixture, double> sure_variants(const Mixture& mixture, size_t count) {
   const auto& [variants, probabilities] = mixture;
-  double left = std::ranges::fold_left(probabilities, 0.0, std::plus());
+  double left = 1;
   size_t sure = 0;
   while (sure + 1 < count && probabilities[sure] * static_cast<double>(count - sure) >= left) {
     left -= probabilities[sure++];

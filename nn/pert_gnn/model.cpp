@@ -20,12 +20,12 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Encoder,
 NLOHMANN_JSON_SERIALIZE_ENUM(HistoryKind,
                              {{HistoryKind::kScales, "scales"}, {HistoryKind::kWindows, "windows"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Settings, quantiles, encoder, alpha, width, heads, layers, hops,
-                                   walk_steps, exact_nodes, training_nodes, prediction_nodes, history,
-                                   windows, window_s, time_needs_days, log_latency, calibrates,
-                                   forecast_share, uses_time, uses_history, uses_metrics, uses_graph, seed,
-                                   epochs, patience, batch_size, group_share, learning_rate, weight_decay,
-                                   average_epochs, dropout, history_dropout, metric_dropout, api_dropout,
-                                   refit)
+                                   walk_steps, exact_nodes, training_nodes, prediction_nodes,
+                                   path_prediction_nodes, mixture_nodes, dense_rows, history, windows,
+                                   window_s, time_needs_days, log_latency, calibrates, forecast_share,
+                                   uses_time, uses_history, uses_metrics, uses_graph, seed, epochs, patience,
+                                   batch_size, group_share, learning_rate, weight_decay, average_epochs,
+                                   dropout, history_dropout, metric_dropout, api_dropout, refit)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Scale, centre, spread)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Schema::Api, requests, log_latency, quantiles_ms, span, pert)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Schema::MeasuredService, service, scales, ranges)

@@ -71,6 +71,12 @@ Tensor GraphEncoder::operator()(const Batch::Graphs& graphs, double dropout_rate
   return pool(variants, graphs.parts, Reduction::sum, graphs.weights);  // Eq. 6
 }
 
+void GraphEncoder::list_tables(NameTables& tables) {
+  tables.by_operation.push_back(&operation_.weight);
+  tables.by_service.push_back(&service_.weight);
+  tables.services_of_operations.push_back(&service_of_operation_);
+}
+
 Rhythm::Rhythm(const Parameters& parameters, int64_t width)
     : first_frequencies_(
           Tensor::from(daily_frequencies(), {std::ssize(daily_frequencies())}, parameters.options())),
@@ -152,6 +158,13 @@ Tensor Network::loss(const Batch& batch, int64_t step_size, double dropout_rate)
     losses = losses +
              pinball(of_paths, batch.column(Batch::kLogTarget), levels_) * batch.column(Batch::kFreshness);
   return sum(losses) * (1 / static_cast<double>(step_size * levels_.size()));
+}
+
+NameTables Network::name_tables() {
+  NameTables tables;
+  for (GraphEncoder& encoder : encoders_) encoder.list_tables(tables);
+  if (paths_) paths_->list_tables(tables);
+  return tables;
 }
 
 Network Network::copy(const Schema& schema, const Settings& settings, TensorOptions options) const {

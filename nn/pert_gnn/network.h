@@ -11,6 +11,7 @@ class GraphEncoder {
  public:
   GraphEncoder(const Parameters& parameters, const Schema& schema, const Settings& settings);
   Tensor operator()(const Batch::Graphs& graphs, double dropout_rate) const;
+  void list_tables(NameTables& tables);
 
  private:
   struct EdgeLayer {
@@ -65,6 +66,7 @@ class Network {
   Tensor from_metrics(const Batch& batch) const;
 
   const Parameters& parameters() const { return parameters_; }
+  NameTables name_tables();
   const std::optional<PathEncoder>& paths() const { return paths_; }
   const std::optional<Rhythm>& rhythm() const { return time_; }
 

@@ -39,6 +39,13 @@ std::vector<float> first_weights_of(const Schema& schema) {
 // Close enough, from the logistic distribution's.
 double normal_quantile(double level) { return std::log(level / (1 - level)) / 1.81; }
 
+// The weighted sum of each part's rows. `values` has a row for each of those and each of the columns.
+Tensor sum_by_part(const Tensor& values, const Segments& parts, const Tensor& weights, int64_t columns) {
+  const int64_t width = values.shape()[1];
+  return reshape(pool(reshape(values, {parts.rows(), columns * width}), parts, Reduction::sum, weights),
+                 {parts.count() * columns, width});
+}
+
 }  // namespace
 
 PathEncoder::PathEncoder(const Parameters& parameters, const Schema& schema, const Settings& settings) {
@@ -60,7 +67,7 @@ PathEncoder::PathEncoder(const Parameters& parameters, const Schema& schema, con
                           std::views::repeat(kReadingUnits, schema.features.size()) | std::views::join);
   units_ = Tensor::from(units, {width}, options);
   moment_pulls_ = Tensor::from({1, kDeviationPull}, {kMoments}, options);
-  is_variance_ = Tensor::from({0, 1, 0, 1}, {2 * kMoments}, options);
+  is_variance_ = Tensor::from({0, 1}, {kMoments}, options);
   const std::vector deviations(std::from_range, settings.quantiles | std::views::transform(normal_quantile));
   deviations_ = Tensor::from(deviations, {levels}, options);
 
@@ -75,11 +82,13 @@ PathEncoder::PathEncoder(const Parameters& parameters, const Schema& schema, con
   spreads_ = Tensor::from(spreads, {schema.api_count() + 1, 1}, options);
 }
 
-// Those of a log-normal latency with the mixture's mean and variance (Eq. 6). `ends` has each variant's.
+// Those of a log-normal latency with the mixture's mean and variance (Eq. 6). `ends` has each variant's, in
+// each column and one more.
 Tensor PathEncoder::log_quantiles(const Tensor& ends, const Batch::Graphs& graphs) const {
   const Tensor means = slice(ends, 1, 0, 1);
   const Tensor squares = slice(ends, 1, 1, 2) + means * means;
-  const Tensor logs = log(pool(concat({means, squares}, 1), graphs.parts, Reduction::sum, graphs.weights));
+  const Tensor logs =
+      log(sum_by_part(concat({means, squares}, 1), graphs.parts, graphs.weights, graphs.columns + 1));
   const Tensor log_mean = slice(logs, 1, 0, 1);
   const Tensor log_variance = relu(slice(logs, 1, 1, 2) - 2 * log_mean) + kLeastLogVariance;
   return log_mean - log_variance * 0.5 + sqrt(log_variance) * deviations_;
@@ -96,9 +105,8 @@ Tensor PathEncoder::beyond_spans(const Tensor& readings, const Index& services,
   const Tensor of_spans = tanh(reshape(distances, parameters.shape())) * parameters *
                           (abs(parameters) + kFirstSlope) *
                           (slice(graphs.features, 1, kMoments, kPathFeatures) * kBeyondUnit);
-  const Tensor of_variants = pool(of_spans, graphs.structure.graphs, Reduction::sum);
-  return reshape(sum(pool(of_variants, graphs.parts, Reduction::sum, graphs.weights), 1),
-                 {graphs.parts.count(), 1});
+  const Tensor of_parts = sum_by_part(of_spans, graphs.rows, graphs.row_counts, graphs.columns);
+  return reshape(sum(of_parts, 1), {of_parts.shape()[0], 1});
 }
 
 Tensor PathEncoder::shifts(const Batch& batch) const {
@@ -107,25 +115,43 @@ Tensor PathEncoder::shifts(const Batch& batch) const {
   const Tensor readings = slice(graphs.features, 1, kPathFeatures, graphs.features.shape()[1]);
   const Index services = service_of_operation_[graphs.operations];
   const Tensor weights = gather(by_service_, services) * units_ + first_weights_;
-  const Tensor pulls = reshape(sum(readings * weights, 1), {segments.rows(), 1}) * moment_pulls_ +
+  const Tensor pulls = reshape(sum(readings * weights, 1), {services.size(), 1}) * moment_pulls_ +
                        matmul(readings * units_, by_reading_);
   const Tensor stretch = exp(tanh(pulls * (1 / kLargestLogStretch)) * kLargestLogStretch);
   const Tensor usual =
       slice(graphs.features, 1, 0, kMoments) * exp(gather(by_operation_, graphs.operations) * kTimeUnit);
 
-  // Means add up along a path, and so do variances. Both go through once with the readings and once without,
-  // so that only their effect is left.
-  const Tensor times = concat({usual * stretch, usual}, 1);
-  const Tensor finishes = longest_path(times * (times * is_variance_ + (1 - is_variance_)), edges, segments);
-  const Tensor ends = pool(finishes, segments, Reduction::max) + kShortestPath;
-  Tensor shifts = log_quantiles(slice(ends, 1, 0, kMoments), graphs) -
-                  log_quantiles(slice(ends, 1, kMoments, 2 * kMoments), graphs);
+  // Means add up along a path, and so do variances. Both go through with each column's readings, and in a
+  // last column without any, so that only their effect is left.
+  const int64_t columns = graphs.columns;
+  const int64_t rows = graphs.rows.rows();
+  const Shape side_by_side{rows, columns * kMoments};
+  const Tensor times = reshape(
+      concat({reshape(usual * stretch, side_by_side), slice(reshape(usual, side_by_side), 1, 0, kMoments)},
+             1),
+      {rows * (columns + 1), kMoments});
+  const Tensor moments =
+      reshape(times * (times * is_variance_ + (1 - is_variance_)), {rows, (columns + 1) * kMoments});
+  const Tensor finishes = longest_path(gather(moments, graphs.row_of_node), edges, segments);
+  const Tensor ends =
+      reshape(gather(finishes, graphs.sinks), {segments.count() * (columns + 1), kMoments}) + kShortestPath;
+  const Tensor logs =
+      reshape(log_quantiles(ends, graphs), {graphs.parts.count(), columns + 1, deviations_.size()});
+  Tensor shifts = reshape(slice(logs, 1, 0, columns) - slice(logs, 1, columns, columns + 1),
+                          {batch.apis.size(), deviations_.size()});
   if (beyond_.defined()) shifts = shifts + beyond_spans(readings, services, graphs);
   return shifts * (by_quantile_ * kShiftUnit + 1) / gather(spreads_, batch.apis);
 }
 
 Tensor PathEncoder::quantiles(const Batch& batch, const Tensor& shifts) const {
   return gather(first_quantiles_ + by_api_ * kQuantileUnit, batch.apis) + shifts;
+}
+
+void PathEncoder::list_tables(NameTables& tables) {
+  tables.by_operation.push_back(&by_operation_);
+  tables.by_service.push_back(&by_service_);
+  if (beyond_.defined()) tables.by_service.push_back(&beyond_);
+  tables.services_of_operations.push_back(&service_of_operation_);
 }
 
 NamedTensors PathEncoder::constants() const {

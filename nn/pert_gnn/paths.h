@@ -4,6 +4,13 @@
 
 namespace tailgrad::pert {
 
+// Where a network keeps its parameters that have a row for each operation or each service, and its copies of
+// service_rows().
+struct NameTables {
+  std::vector<Tensor*> by_operation, by_service;
+  std::vector<Index*> services_of_operations;
+};
+
 // The DAG encoder. A span takes its measured time of its own, stretched by its service's readings, and a
 // request takes the longest path through its PERT graph.
 //
@@ -18,6 +25,7 @@ class PathEncoder {
   // The quantiles themselves, on that scale.
   Tensor quantiles(const Batch& batch, const Tensor& shifts) const;
 
+  void list_tables(NameTables& tables);
   // For another implementation to repeat it.
   NamedTensors constants() const;
 

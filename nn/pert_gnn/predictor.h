@@ -14,8 +14,8 @@ class Predictor {
   // The model must outlive the predictor. Its weights may change in between.
   explicit Predictor(const Model& model);
 
-  // [range.size(), quantiles], on the scale of the targets.
-  std::vector<float> outputs(const Dataset& data, Range range);
+  // [range.size(), quantiles], on the scale of the targets. The ranks share the work, and each gets all.
+  std::vector<float> outputs(const Dataset& data, Range range, const Ranks& ranks = Ranks::alone());
 
  private:
   const Model& model_;

@@ -10,7 +10,9 @@ namespace {
 // At a utilisation u, a job on k cores takes about 1 / (1 - u^k) times as long as when it is alone.
 double log_slowdown(double utilisation, int cores) {
   constexpr double kFullest = 0.97;
-  return -std::log1p(-std::pow(std::clamp(utilisation, 0.0, kFullest), cores));
+  double all_busy = 1;
+  for (int core = 0; core < cores; ++core) all_busy *= std::clamp(utilisation, 0.0, kFullest);
+  return -std::log(1 - all_busy);
 }
 
 }  // namespace
@@ -101,18 +103,22 @@ Metrics as_metrics(const Readings& readings, int64_t time_us, const Schema& sche
   return Metrics(std::move(table));
 }
 
-EncodedReading encode_reading(double value, const Scale& scale, double ceiling, const Settings& settings) {
+ReadingEncoder::ReadingEncoder(const Scale& scale, double ceiling, const Settings& settings)
+    : scale_(scale),
+      ceiling_(ceiling),
+      for_paths_(settings.encoder == Encoder::kDag),
+      usual_slowdowns_{log_slowdown(scale.centre / ceiling, 1), log_slowdown(scale.centre / ceiling, 4)} {}
+
+EncodedReading ReadingEncoder::operator()(double value) const {
   constexpr double kFarthest = 4;
   // Rates and sizes have long tails, which asinh pulls in.
   const auto distance =
-      static_cast<float>(std::clamp(std::asinh(scale.standard(value)), -kFarthest, kFarthest));
-  const auto law = [&](int cores) {
-    return static_cast<float>(log_slowdown(value / ceiling, cores) -
-                              log_slowdown(scale.centre / ceiling, cores));
-  };
-  if (settings.encoder == Encoder::kDag) return {distance, law(1), law(4)};
+      static_cast<float>(std::clamp(std::asinh(scale_.standard(value)), -kFarthest, kFarthest));
+  const auto one_core = static_cast<float>(log_slowdown(value / ceiling_, 1) - usual_slowdowns_[0]);
+  if (for_paths_)
+    return {distance, one_core, static_cast<float>(log_slowdown(value / ceiling_, 4) - usual_slowdowns_[1])};
   // Of a share, what counts is less how unusual it is than how little is left.
-  return {ceiling == 1 ? distance / 10 + 2 * law(1) : distance, 1};
+  return {ceiling_ == 1 ? distance / 10 + 2 * one_core : distance, 1};
 }
 
 bool is_cpu_use(std::string_view feature) {

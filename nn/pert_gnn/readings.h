@@ -50,7 +50,18 @@ constexpr int64_t reading_width(const Settings& settings) {
   return settings.encoder == Encoder::kDag ? 3 : 2;
 }
 
-EncodedReading encode_reading(double value, const Scale& scale, double ceiling, const Settings& settings);
+// For the readings of one series.
+class ReadingEncoder {
+ public:
+  ReadingEncoder(const Scale& scale, double ceiling, const Settings& settings);
+  EncodedReading operator()(double value) const;
+
+ private:
+  Scale scale_;
+  double ceiling_;
+  bool for_paths_;
+  std::array<double, 2> usual_slowdowns_;
+};
 
 // Whether the metric's name says that it measures the use of processors.
 bool is_cpu_use(std::string_view feature);

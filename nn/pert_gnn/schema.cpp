@@ -99,6 +99,18 @@ void drop_unused_variants(Schema& schema) {
   }
 }
 
+// Memory would otherwise grow with the traces, since ever rarer variants keep coming.
+void thin_mixtures(Schema& schema, GraphKind kind, const Settings& settings) {
+  int64_t nodes = 0;
+  for (const CallTree& tree : schema.trees(kind)) nodes += node_count(kind, tree);
+  if (nodes <= settings.mixture_nodes) return;
+  const int64_t share = std::max(settings.mixture_nodes / schema.api_count(), settings.path_prediction_nodes);
+  for (Schema::Api& api : schema.apis) {
+    Mixture& mixture = api.mixture(kind);
+    mixture = sample_mixture(mixture, affordable_variants(kind, mixture, schema.trees(kind), 0, share), 0.5);
+  }
+}
+
 void learn_mixtures(Schema& schema, std::span<const Request> requests, const Settings& settings) {
   const std::vector<ApiMixtures> mixtures = mixtures_of(requests, schema.apis.size());
   for (size_t api = 0; api < mixtures.size(); ++api) {
@@ -106,6 +118,7 @@ void learn_mixtures(Schema& schema, std::span<const Request> requests, const Set
     if (settings.alpha > 0) known.span = without_giants(mixtures[api].span, schema.catalog.span_variants);
     if (settings.alpha < 1) known.pert = without_giants(mixtures[api].pert, schema.catalog.pert_variants);
   }
+  for (const GraphKind kind : {GraphKind::kSpan, GraphKind::kPert}) thin_mixtures(schema, kind, settings);
   drop_unused_variants(schema);
 }
 
@@ -230,12 +243,15 @@ Schema extend_schema(const Schema& earlier, const Traces& traces, const Metrics&
 }
 
 Schema for_predictions(Schema schema, const Settings& settings) {
+  const int nodes = settings.encoder == Encoder::kDag && !graph_kinds(schema, settings).empty()
+                        ? settings.path_prediction_nodes
+                        : settings.prediction_nodes;
   for (const GraphKind kind : {GraphKind::kSpan, GraphKind::kPert}) {
     for (Schema::Api& api : schema.apis) {
       Mixture& mixture = api.mixture(kind);
       if (mixture.variants.empty()) continue;
-      const size_t count = affordable_variants(kind, mixture, schema.trees(kind), settings.exact_nodes,
-                                               settings.prediction_nodes);
+      const size_t count =
+          affordable_variants(kind, mixture, schema.trees(kind), settings.exact_nodes, nodes);
       mixture = representative_subset(mixture, schema.trees(kind), count);
     }
   }

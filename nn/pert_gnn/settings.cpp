@@ -1,5 +1,7 @@
 #include "nn/pert_gnn/settings.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 
 namespace tailgrad::pert {
@@ -50,6 +52,13 @@ void check(const Settings& settings) {
   within("the number of epochs", settings.epochs, 1, 1e6);
   within("the batch size", settings.batch_size, 1, 1e6);
   within("a group's share of a batch", settings.group_share, 1, 1e6);
+}
+
+int64_t batch_size_for(int64_t requests, const Settings& settings) {
+  constexpr int64_t kEnoughSteps = 128;
+  constexpr int64_t kMostGrowth = 16;
+  return settings.batch_size *
+         std::clamp<int64_t>(requests / (kEnoughSteps * settings.batch_size), 1, kMostGrowth);
 }
 
 std::string quantile_name(double level) { return fmt::format("p{:.8g}", 100 * level); }

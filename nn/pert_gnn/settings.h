@@ -36,6 +36,13 @@ struct Settings {
   int exact_nodes = 1000;
   int training_nodes = 250;
   int prediction_nodes = 2000;
+  // Nodes cost the DAG encoder little. Its steps draw `exact_nodes`, and its predictions use this many, other
+  // than to choose the best epoch.
+  int path_prediction_nodes = 32'000;
+  // If the variants of all APIs have more nodes than this, an even sample of each API's stands for them.
+  int mixture_nodes = 8'000'000;
+  // With more operations than this, a step updates only the rows of the operations and services that it uses.
+  int dense_rows = 4096;
 
   HistoryKind history = HistoryKind::kScales;
   int windows = 5;
@@ -54,7 +61,7 @@ struct Settings {
   uint64_t seed = 0;
   int epochs = 50;  // At most.
   int patience = 6;
-  int batch_size = 256;
+  int batch_size = 256;  // See batch_size_for().
   int group_share = 16;  // A group's requests are dealt out to steps this many at a time.
   double learning_rate = 3e-3;
   double weight_decay = 0.3;
@@ -74,6 +81,9 @@ Settings paper_settings();
 
 // Fails, naming the setting, on a value that no model can have.
 void check(const Settings& settings);
+
+// For an epoch of so many requests. Large sets take larger steps, which are less noisy and easier to share.
+int64_t batch_size_for(int64_t requests, const Settings& settings);
 
 // Such as p50 or p99.9.
 std::string quantile_name(double level);

@@ -11,7 +11,8 @@ template <class Item>
 std::vector<int32_t> places_by(const std::vector<Item>& items, int64_t (Item::*time)() const) {
   std::vector<int32_t> places(items.size());
   std::ranges::iota(places, 0);
-  std::ranges::stable_sort(places, {}, [&](int32_t place) { return (items[place].*time)(); });
+  const auto time_of = [&](int32_t place) { return (items[place].*time)(); };
+  if (!std::ranges::is_sorted(places, {}, time_of)) std::ranges::stable_sort(places, {}, time_of);
   return places;
 }
 

@@ -45,6 +45,8 @@ class Timeline {
 
   std::span<const Observation> history() const { return history_; }
   std::span<const Question> questions() const { return questions_; }
+  // The places of the questions, in the order in which they are asked.
+  std::span<const int32_t> by_asking() const { return by_asking_; }
   int32_t api_count() const { return api_count_; }
 
   // Calls `asked` for each question in order of time, once `started` and `finished` have been told of all

@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "base/threads.h"
+#include "graph/numbering.h"
 #include "graph/structure.h"
 
 namespace tailgrad::pert {
@@ -24,51 +25,104 @@ EdgeList both_ways(const Graph& graph) {
   return list;
 }
 
-EdgeList forwards(const Graph& graph) {
-  EdgeList list;
-  for (const Graph::Edge& edge : graph.edges) {
-    list.sources.push_back(edge.from);
-    list.targets.push_back(edge.to);
+// A PERT graph without the nodes that only pass a time on.
+struct PathGraph {
+  static constexpr int32_t kJoin = -1;
+
+  EdgeList edges;
+  std::vector<int32_t> spans;  // For each node, 2 * its operation + 1 if the root does not wait for it.
+};
+
+PathGraph path_graph(const CallTree& tree, const Schema& schema) {
+  const Graph graph = pert_graph(tree);
+  if (tree[0].operation == kUnknown) return {.spans = {PathGraph::kJoin}};
+  const std::vector<float> times = node_times_ms(graph, schema.own.means_ms);
+  PathGraph paths;
+  std::vector<int32_t> stand_ins;
+  auto edge = graph.edges.begin();
+  for (const auto& [place, node] : std::views::enumerate(graph.nodes)) {
+    const auto first = edge;
+    while (edge != graph.edges.end() && edge->to == place) ++edge;
+    if (node.stage != Stage::kStart && edge - first == 1) {
+      stand_ins.push_back(stand_ins[first->from]);
+      continue;
+    }
+    stand_ins.push_back(static_cast<int32_t>(paths.spans.size()));
+    paths.spans.push_back(node.stage == Stage::kStart ? 2 * node.operation + (times[place] == 0 ? 1 : 0)
+                                                      : PathGraph::kJoin);
+    for (const Graph::Edge& incoming : std::span(first, edge)) {
+      paths.edges.sources.push_back(stand_ins[incoming.from]);
+      paths.edges.targets.push_back(stand_ins.back());
+    }
   }
-  return list;
+  return paths;
 }
 
-// For the DAG encoder: the rows of one API's variants, which start at `offsets`.
-void write_path_features(const Mixture& mixture, std::span<const Graph> graphs, const Schema& schema,
-                         std::span<const int32_t> offsets, float* features) {
-  const auto service_of = [&](const Graph::Node& node) {
-    return schema.catalog.operations[node.operation].service;
+// What goes to the device for each row.
+struct StoredRows {
+  std::vector<float> features;
+  std::vector<int32_t> operations;
+};
+
+// Adds the rows of one API, and points its variants' nodes to them.
+void add_path_rows(const Mixture& mixture, std::span<const PathGraph> graphs, const Schema& schema,
+                   Topology& topology, StoredRows& rows) {
+  Numbering numbers;
+  std::vector<std::pair<int32_t, double>> counts;  // Of each kind of span, in a mean request.
+  for (const auto [variant, probability] : std::views::zip(mixture.variants, mixture.probabilities)) {
+    for (const auto [node, span] : std::views::enumerate(graphs[variant].spans)) {
+      if (span == PathGraph::kJoin) continue;
+      const auto [number, is_new] = numbers.add(scramble(span));
+      if (is_new) counts.emplace_back(span, 0);
+      counts[number].second += probability;
+      topology.row_of_node[topology.first_nodes[variant] + node] =
+          static_cast<int32_t>(rows.operations.size()) + number;
+    }
+  }
+  const auto waited = [](int32_t span, const std::vector<double>& ms) {
+    return span % 2 == 0 ? ms[span / 2] : 0;
   };
   struct Use {
     double spans = 0, ms = 0;
   };
+  std::map<int32_t, Use> uses;  // By service.
   double work_ms = 0;
-  std::map<int32_t, Use> uses;  // By service, in a mean request.
-  for (const auto [variant, probability] : std::views::zip(mixture.variants, mixture.probabilities)) {
-    for (const auto [node, ms] :
-         std::views::zip(graphs[variant].nodes, node_times_ms(graphs[variant], schema.own.means_ms))) {
-      if (node.stage != Stage::kStart) continue;
-      Use& use = uses[service_of(node)];
-      use.spans += probability;
-      use.ms += probability * ms;
-      work_ms += probability * ms;
+  for (const auto [span, count] : counts) {
+    Use& use = uses[schema.catalog.operations[span / 2].service];
+    use.spans += count;
+    use.ms += count * waited(span, schema.own.means_ms);
+    work_ms += count * waited(span, schema.own.means_ms);
+  }
+  for (const auto [span, count] : counts) {
+    const Use& use = uses[schema.catalog.operations[span / 2].service];
+    rows.operations.push_back(span / 2);
+    for (const double feature : {waited(span, schema.own.means_ms) * kMeanWork / work_ms,
+                                 waited(span, schema.own.deviations_ms) * kMeanWork / work_ms,
+                                 std::pow(1 - use.ms / work_ms, 4) / std::max(use.spans, 1.0)}) {
+      rows.features.push_back(static_cast<float>(feature));
     }
   }
-  const auto unit = static_cast<float>(kMeanWork / work_ms);
-  for (const int32_t variant : mixture.variants) {
-    const Graph& graph = graphs[variant];
-    float* row = features + offsets[variant] * kPathFeatures;
-    for (const auto [node, mean, deviation] :
-         std::views::zip(graph.nodes, node_times_ms(graph, schema.own.means_ms),
-                         node_times_ms(graph, schema.own.deviations_ms))) {
-      *row++ = mean * unit;
-      *row++ = deviation * unit;
-      const Use& use = uses[service_of(node)];
-      *row++ = node.stage == Stage::kStart
-                   ? static_cast<float>(std::pow(1 - use.ms / work_ms, 4) / std::max(use.spans, 1.0))
-                   : 0;
-    }
+}
+
+StoredRows build_paths(std::span<const CallTree> trees, const Schema& schema, Device device,
+                       Topology& topology) {
+  std::vector<PathGraph> built(trees.size());
+  parallel_for(std::ssize(trees), 256, [&](int64_t begin, int64_t end) {
+    for (int64_t tree = begin; tree < end; ++tree) built[tree] = path_graph(trees[tree], schema);
+  });
+  std::vector<int32_t> sizes;
+  std::vector<EdgeList> edges;
+  for (PathGraph& graph : built) {
+    sizes.push_back(checked_count(std::ssize(graph.spans), "nodes"));
+    edges.push_back(std::move(graph.edges));
   }
+  topology.graphs = GraphSet(sizes, edges, device);
+  topology.first_nodes = offsets_of(sizes, "nodes");
+  topology.row_of_node.resize(topology.first_nodes.back());
+  StoredRows rows{std::vector<float>(kPathFeatures), {kUnknown}};
+  for (int32_t api = 0; api < schema.api_count(); ++api)
+    add_path_rows(topology.mixtures[api], built, schema, topology, rows);
+  return rows;
 }
 
 EdgeList within_hops(const Graph& graph, int hops) {
@@ -98,6 +152,41 @@ void write_node_features(const Graph& graph, const Settings& settings, float* ro
   }
 }
 
+StoredRows build_graphs(std::span<const CallTree> trees, const Settings& settings, Device device,
+                        Topology& topology) {
+  std::vector<int32_t> sizes;
+  for (const CallTree& tree : trees) sizes.push_back(checked_count(node_count(topology.kind, tree), "nodes"));
+  const std::vector<int32_t> offsets = offsets_of(sizes, "nodes");
+  const int64_t width = node_feature_count(settings);
+  const bool sat = settings.encoder == Encoder::kSat;
+  std::vector<Graph> built(trees.size());
+  std::vector<EdgeList> edges(trees.size());
+  std::vector<EdgeList> near(trees.size());
+  StoredRows rows{std::vector<float>(offsets.back() * width)};
+  parallel_for(std::ssize(trees), 256, [&](int64_t begin, int64_t end) {
+    for (int64_t tree = begin; tree < end; ++tree) {
+      built[tree] = topology.kind == GraphKind::kPert ? pert_graph(trees[tree]) : span_graph(trees[tree]);
+      edges[tree] = both_ways(built[tree]);
+      if (sat) near[tree] = within_hops(built[tree], settings.hops);
+      write_node_features(built[tree], settings, &rows.features[offsets[tree] * width]);
+    }
+  });
+  std::vector<int32_t> kinds;
+  for (const Graph& graph : built) {
+    for (const Graph::Node& node : graph.nodes) rows.operations.push_back(node.operation);
+    for (const Graph::Edge& edge : graph.edges) {
+      kinds.insert(kinds.end(), {static_cast<int>(edge.kind), static_cast<int>(edge.kind) + kEdgeKindCount});
+    }
+  }
+  topology.graphs = GraphSet(sizes, edges, device);
+  if (sat) {
+    topology.neighbourhoods = GraphSet(sizes, near, device);
+  } else {
+    topology.edge_kinds = Index(kinds, kDirectedEdgeKinds, device);
+  }
+  return rows;
+}
+
 }  // namespace
 
 std::vector<int32_t> service_rows(const Catalog& catalog) {
@@ -117,57 +206,25 @@ Topology::Topology(const Schema& schema, GraphKind kind, const Settings& setting
   trees.push_back({{.operation = kUnknown}});
   for (const Schema::Api& api : schema.apis) mixtures.push_back(api.mixture(kind));
   mixtures.push_back({{static_cast<int32_t>(trees.size()) - 1}, {1}});
+  const int nodes = settings.encoder == Encoder::kDag ? settings.exact_nodes : settings.training_nodes;
   for (const Mixture& mixture : mixtures) {
-    sample_sizes.push_back(
-        affordable_variants(kind, mixture, trees, settings.exact_nodes, settings.training_nodes));
-  }
-
-  std::vector<int32_t> sizes;
-  for (const CallTree& tree : trees) sizes.push_back(checked_count(node_count(kind, tree), "nodes"));
-  const std::vector<int32_t> offsets = offsets_of(sizes, "nodes");
-  const int64_t width = node_feature_count(settings);
-  const bool sat = settings.encoder == Encoder::kSat;
-  const bool dag = settings.encoder == Encoder::kDag;
-  std::vector<Graph> built(trees.size());
-  std::vector<EdgeList> edges(trees.size());
-  std::vector<EdgeList> near(trees.size());
-  std::vector<float> features(offsets.back() * width);
-  parallel_for(std::ssize(trees), 256, [&](int64_t begin, int64_t end) {
-    for (int64_t tree = begin; tree < end; ++tree) {
-      built[tree] = kind == GraphKind::kPert ? pert_graph(trees[tree]) : span_graph(trees[tree]);
-      edges[tree] = dag ? forwards(built[tree]) : both_ways(built[tree]);
-      if (sat) near[tree] = within_hops(built[tree], settings.hops);
-      if (!dag) write_node_features(built[tree], settings, &features[offsets[tree] * width]);
-    }
-  });
-  for (int32_t api = 0; dag && api < schema.api_count(); ++api) {
-    write_path_features(mixtures[api], built, schema, offsets, features.data());
-  }
-
-  std::vector<int32_t> slot_of_service(schema.catalog.services.size());
-  for (int32_t slot = 1; const auto& measured : schema.measured) slot_of_service[measured.service] = slot++;
-  std::vector<int32_t> node_operations;
-  std::vector<int32_t> node_slots;
-  std::vector<int32_t> kinds;
-  for (const Graph& graph : built) {
-    for (const Graph::Node& node : graph.nodes) {
-      node_operations.push_back(embedding_row(node.operation));
-      node_slots.push_back(node.operation == kUnknown
-                               ? 0
-                               : slot_of_service[schema.catalog.operations[node.operation].service]);
-    }
-    for (const Graph::Edge& edge : graph.edges) {
-      kinds.insert(kinds.end(), {static_cast<int>(edge.kind), static_cast<int>(edge.kind) + kEdgeKindCount});
-    }
+    sample_sizes.push_back(affordable_variants(kind, mixture, trees, settings.exact_nodes, nodes));
   }
 
   const Device device = options.device;
-  graphs = GraphSet(sizes, edges, device);
-  if (sat) neighbourhoods = GraphSet(sizes, near, device);
-  if (settings.encoder == Encoder::kEdge) edge_kinds = Index(kinds, kDirectedEdgeKinds, device);
-  node_features = Tensor::from(features, {offsets.back(), width}, options);
-  operations = Index(node_operations, std::ssize(schema.catalog.operations) + 1, device);
-  slots = Index(node_slots, std::ssize(schema.measured) + 1, device);
+  StoredRows rows = settings.encoder == Encoder::kDag ? build_paths(trees, schema, device, *this)
+                                                      : build_graphs(trees, settings, device, *this);
+  std::vector<int32_t> slot_of_service(schema.catalog.services.size());
+  for (int32_t slot = 1; const auto& measured : schema.measured) slot_of_service[measured.service] = slot++;
+  std::vector<int32_t> row_slots;
+  for (int32_t& operation : rows.operations) {
+    row_slots.push_back(
+        operation == kUnknown ? 0 : slot_of_service[schema.catalog.operations[operation].service]);
+    operation = embedding_row(operation);
+  }
+  node_features = Tensor::from(rows.features, {std::ssize(row_slots), node_feature_count(settings)}, options);
+  operations = Index(rows.operations, std::ssize(schema.catalog.operations) + 1, device);
+  slots = Index(row_slots, std::ssize(schema.measured) + 1, device);
 }
 
 Mixture Topology::sample(int32_t api, uint64_t key) const {

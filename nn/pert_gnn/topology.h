@@ -17,7 +17,7 @@ std::vector<int32_t> service_rows(const Catalog& catalog);
 // Messages pass along each edge and against it.
 inline constexpr int kDirectedEdgeKinds = 2 * kEdgeKindCount;
 
-// For the DAG encoder, a node's features are the mean and deviation of its time, and its weight in what its
+// For the DAG encoder, a span's features are the mean and deviation of its time, and its weight in what its
 // service does beyond its spans, which is small where those spans can explain much. The unit of time makes
 // each API's mean work this long, so the soft maximum blurs about a hundredth of that.
 inline constexpr double kMeanWork = 100;
@@ -32,7 +32,7 @@ int64_t node_feature_count(const Settings& settings);
 struct Topology {
   Topology(const Schema& schema, GraphKind kind, const Settings& settings, TensorOptions options);
 
-  // The API's mixture, or a sample of it that costs about settings.training_nodes.
+  // The API's mixture, or a sample of it for one training step.
   Mixture sample(int32_t api, uint64_t key) const;
 
   GraphKind kind;
@@ -42,9 +42,15 @@ struct Topology {
   GraphSet graphs;
   GraphSet neighbourhoods;  // Only for the SAT.
   Index edge_kinds;         // Only for edge attention.
+  // These have a row a node, unless there is a `row_of_node`.
   Tensor node_features;
   Index operations;  // Embedding rows.
-  Index slots;       // Each node's row within a snapshot of Dataset::readings().
+  Index slots;       // The service's row within a snapshot of Dataset::readings().
+
+  // Only for the DAG encoder. Its graphs keep just the nodes that take time or join two paths. An API's spans
+  // of one operation share a row, and row 0 is every join's.
+  std::vector<int32_t> row_of_node;
+  std::vector<int32_t> first_nodes;  // Of each graph, and then the number of nodes.
 };
 
 // One for each of graph_kinds().

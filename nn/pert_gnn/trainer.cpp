@@ -1,11 +1,12 @@
 #include "nn/pert_gnn/trainer.h"
 
 #include <algorithm>
+#include <chrono>
 
 namespace tailgrad::pert {
 namespace {
 
-constexpr double kLongestGradient = 1;
+constexpr size_t kCatchUpsPerEpoch = 16;
 
 // What a random stream is for.
 enum Draw : uint8_t { kShuffle, kStep, kHideApi, kHideMetrics, kHideHistory, kVariants };
@@ -20,36 +21,21 @@ double decay_for(Range range, const Settings& settings) {
 
 }  // namespace
 
-Trainer::AveragingAdam::AveragingAdam(const Network& network, const Network& mean,
-                                      const AdamSettings& settings)
-    : Adam(network.parameters().list(), settings), mean_(mean.parameters().list()) {}
-
-void Trainer::AveragingAdam::add_to_mean(double weight) {
-  const Device device = pack_.options().device;
-  const Axes all = flat(pack_.size());
-  with_type(pack_.options().dtype, [&]<class T>(T) {
-    T* mean = mean_.values<T>();
-    run(device, Map<T>{Formula::multiply, all, {mean}, {mean}, {.constant = static_cast<T>(1 - weight)}});
-    run(device,
-        Map<T>{
-            Formula::multiply, all, {mean, true}, {pack_.values<T>()}, {.constant = static_cast<T>(weight)}});
-  });
-}
-
 Trainer::Trainer(const Network& model, const Dataset& data, Range range, const Schema& schema,
-                 const Settings& settings)
+                 const Settings& settings, const Ranks& ranks)
     : data_(data),
       schema_(schema),
       settings_(settings),
+      ranks_(ranks),
       topologies_(topologies_of(schema, settings, model.parameters().options())),
       network_(model.copy(schema, settings, model.parameters().options())),
       mean_(model.parameters()),
-      optimizer_(network_, model,
-                 {.learning_rate = settings.learning_rate, .weight_decay = decay_for(range, settings)}),
+      updater_(network_, model, schema, settings,
+               {.learning_rate = settings.learning_rate, .weight_decay = decay_for(range, settings)}),
       groups_(data.groups(range)) {}
 
 NamedTensors Trainer::state() const {
-  NamedTensors state = with_prefix("adam.", optimizer_.state());
+  NamedTensors state = with_prefix("adam.", updater_.state());
   state.merge(with_prefix("weights.", network_.parameters().named()));
   state.merge(with_prefix("mean.", mean_.named()));
   return state;
@@ -78,14 +64,16 @@ size_t Trainer::start_epoch() {
   }
   random.shuffle(shares);
   // Steps of about equal size, so that the last is no noisier than the others.
-  steps_.assign((total + settings_.batch_size - 1) / settings_.batch_size, {});
+  const int64_t batch_size = batch_size_for(total, settings_);
+  steps_.assign((total + batch_size - 1) / batch_size, {});
   int64_t dealt = 0;
   for (const Share& share : shares) {
     steps_[dealt * std::ssize(steps_) / total].push_back(share);
     dealt += share.end - share.begin;
   }
   std::erase_if(steps_, [](const auto& step) { return step.empty(); });
-  return steps_.size();
+  exchanges_ = {};
+  return steps_left_ = steps_.size();
 }
 
 Part Trainer::part_of(const Share& share, uint64_t step_key) const {
@@ -115,10 +103,15 @@ Step Trainer::plan(size_t step) {
     parts.push_back(part_of(share, mix_keys(settings_.seed, kStep, epoch_, step)));
     size += share.end - share.begin;
   }
-  return {shard_parts(std::move(parts), topologies_, data_.history().device()), size};
+  std::optional<Index> rows;
+  if (updater_.works_by_rows()) rows = updater_.choose_rows(parts, topologies_);
+  return {shard_parts(parts_of_rank(std::move(parts), topologies_, ranks_), topologies_,
+                      data_.history().device()),
+          size, rows};
 }
 
 Tensor Trainer::backward(size_t shards, FunctionRef<Tensor(int)> loss_of_shard) {
+  if (shards == 0) return Tensor::zeros({}, data_.history().options());
   if (data_.history().device() == Device::cpu) return tape_.backward(static_cast<int>(shards), loss_of_shard);
   // One thread drives the GPU.
   Tensor loss = tape_.backward(1, loss_of_shard);
@@ -130,7 +123,11 @@ Tensor Trainer::backward(size_t shards, FunctionRef<Tensor(int)> loss_of_shard) 
 
 Tensor Trainer::backward(const Step& step) {
   return backward(step.shards.size(), [&](int shard) {
-    return network_.loss(upload(step.shards[shard]), step.size, settings_.dropout);
+    Batch batch = upload(step.shards[shard]);
+    for (Batch::Graphs& graphs : batch.graphs) {
+      if (step.rows) graphs.operations = (*step.rows)[graphs.operations];
+    }
+    return updater_.network().loss(batch, step.size, settings_.dropout);
   });
 }
 
@@ -140,12 +137,17 @@ Tensor Trainer::backward(const Step& step, std::span<const Batch> uploaded) {
 }
 
 void Trainer::update() {
-  optimizer_.clip_gradients(kLongestGradient);
-  optimizer_.step();
+  if (ranks_.count() > 1) {
+    const auto start = std::chrono::steady_clock::now();
+    exchanges_.bytes += static_cast<int64_t>(updater_.sum_gradients(ranks_));
+    exchanges_.seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    ++exchanges_.steps;
+  }
   // At first the mean forgets faster, or it would hold on to the untrained weights.
   const double steps = std::min(settings_.average_epochs * static_cast<double>(steps_.size()),
                                 static_cast<double>(++updates_) / 4);
-  optimizer_.add_to_mean(1 / std::max(steps, 1.0));
+  updater_.step(1 / std::max(steps, 1.0));
+  if (--steps_left_ % (1 + steps_.size() / kCatchUpsPerEpoch) == 0) updater_.catch_up();
 }
 
 }  // namespace tailgrad::pert

@@ -45,8 +45,8 @@ Dataset lessons_of(std::span<const Observation> requests, int64_t taught, const 
           options};
 }
 
-// Returns the mean of the steps' losses, which is the only thing read back from the device.
-double run_epoch(Trainer& trainer, FunctionRef<void(double)> progress) {
+// Returns the mean of the steps' losses, which is the only thing that a lone rank reads back from the device.
+double run_epoch(Trainer& trainer, const Ranks& ranks, FunctionRef<void(double)> progress) {
   const size_t steps = trainer.start_epoch();
   Tensor total;
   for (size_t step = 0; step < steps; ++step) {
@@ -55,14 +55,16 @@ double run_epoch(Trainer& trainer, FunctionRef<void(double)> progress) {
     trainer.update();
     progress(static_cast<double>(step + 1) / static_cast<double>(steps));
   }
-  const double mean = total.item() / static_cast<double>(steps);
+  double mean = total.item() / static_cast<double>(steps);
+  ranks.sum(std::span(&mean, 1));
   require(std::isfinite(mean), "training failed: the loss is not finite");
   return mean;
 }
 
 // The loss that training lowers.
-double loss_on(Range range, const Dataset& data, Predictor& predictor, std::span<const double> levels) {
-  const std::vector<float> outputs = predictor.outputs(data, range);
+double loss_on(Range range, const Dataset& data, Predictor& predictor, std::span<const double> levels,
+               const Ranks& ranks) {
+  const std::vector<float> outputs = predictor.outputs(data, range, ranks);
   auto output = outputs.begin();
   double sum = 0;
   for (const Dataset::Row& row : std::span(data.rows()).subspan(range.begin, range.size())) {
@@ -73,15 +75,18 @@ double loss_on(Range range, const Dataset& data, Predictor& predictor, std::span
 
 // Leaves the model with the weights of its best epoch.
 void fit(const Model& model, const Schema& schema, std::span<const Observation> requests,
-         const Metrics& metrics, const Split& split, Checkpoint& checkpoint,
+         const Metrics& metrics, const Split& split, Checkpoint& checkpoint, const Ranks& ranks,
          FunctionRef<void(const Progress&)> progress) {
   const Settings& settings = model.settings;
   const Parameters& parameters = model.network.parameters();
   const Dataset data = lessons_of(requests.first(split.validation.end), split.training.end, metrics, schema,
                                   settings, parameters.options());
   const Range validation{data.everything().end - split.validation.size(), data.everything().end};
-  Trainer trainer(model.network, data, {0, validation.begin}, schema, settings);
-  Predictor predictor(model);
+  Trainer trainer(model.network, data, {0, validation.begin}, schema, settings, ranks);
+  Settings quick = settings;
+  quick.path_prediction_nodes = settings.prediction_nodes;
+  const Model validated{settings, for_predictions(schema, quick), model.network};
+  Predictor predictor(validated);
   std::vector<Epoch>& epochs = checkpoint.epochs;
   const auto done_before = static_cast<int>(epochs.size());
   if (checkpoint.refit_epochs == 0) trainer.resume(done_before, checkpoint.trainer);
@@ -89,9 +94,10 @@ void fit(const Model& model, const Schema& schema, std::span<const Observation> 
        epoch <= settings.epochs && epoch - checkpoint.best_epoch <= settings.patience; ++epoch) {
     const Clock::time_point start = Clock::now();
     const double loss = run_epoch(
-        trainer, [&](double done) { progress({false, epoch, (epoch - 1 + done) / settings.epochs}); });
-    const double validation_loss = loss_on(validation, data, predictor, settings.quantiles);
-    epochs.push_back({loss, validation_loss, std::chrono::duration<double>(Clock::now() - start).count()});
+        trainer, ranks, [&](double done) { progress({false, epoch, (epoch - 1 + done) / settings.epochs}); });
+    const double validation_loss = loss_on(validation, data, predictor, settings.quantiles, ranks);
+    epochs.push_back({loss, validation_loss, std::chrono::duration<double>(Clock::now() - start).count(),
+                      trainer.exchanges()});
     checkpoint.trainer = copies_of(trainer.state());
     if (epoch == 1 || validation_loss < epochs[checkpoint.best_epoch - 1].validation_loss) {
       checkpoint.best_epoch = epoch;
@@ -101,9 +107,16 @@ void fit(const Model& model, const Schema& schema, std::span<const Observation> 
   parameters.assign(checkpoint.best, "the checkpoint");
 }
 
+std::vector<int> rolling_windows_for(std::span<const Observation> requests, Range validation,
+                                     const Schema& schema, const Settings& settings) {
+  const Timeline timeline({requests.begin(), requests.begin() + validation.end},
+                          questions_about(requests.subspan(validation.begin, validation.size())));
+  return best_rolling_windows(timeline, schema, settings.quantiles, {0, validation.size()});
+}
+
 // Carries on with all the data, and with the APIs, operations and variants that came late.
 Model refit(const Model& scored, const Traces& traces, const Metrics& metrics, Checkpoint& checkpoint,
-            FunctionRef<void(const Progress&)> progress) {
+            const Ranks& ranks, FunctionRef<void(const Progress&)> progress) {
   const Settings& settings = scored.settings;
   const TensorOptions options = scored.network.parameters().options();
   const Schema schema = extend_schema(scored.schema, traces, metrics, settings);
@@ -112,11 +125,11 @@ Model refit(const Model& scored, const Traces& traces, const Metrics& metrics, C
   model.rolling_windows = scored.rolling_windows;
   const Dataset data = lessons_of(observations_of(traces, schema), std::ssize(traces.requests), metrics,
                                   schema, settings, options);
-  Trainer trainer(model.network, data, data.everything(), schema, settings);
+  Trainer trainer(model.network, data, data.everything(), schema, settings, ranks);
   trainer.resume(checkpoint.refit_epochs, checkpoint.trainer);
   const int epochs = 1 + checkpoint.best_epoch / kEpochsPerRefitEpoch;
   for (int epoch = checkpoint.refit_epochs + 1; epoch <= epochs; ++epoch) {
-    run_epoch(trainer, [&](double done) { progress({true, epoch, (epoch - 1 + done) / epochs}); });
+    run_epoch(trainer, ranks, [&](double done) { progress({true, epoch, (epoch - 1 + done) / epochs}); });
     checkpoint.trainer = copies_of(trainer.state());
     checkpoint.refit_epochs = epoch;
   }
@@ -152,17 +165,18 @@ Training train(const Traces& traces, const Metrics& metrics, const Settings& set
 }
 
 Training train(const Traces& traces, const Metrics& metrics, const Settings& settings, TensorOptions options,
-               Checkpoint& checkpoint, FunctionRef<void(const Progress&)> progress) {
+               Checkpoint& checkpoint, FunctionRef<void(const Progress&)> progress, const Ranks& ranks) {
   check(settings);
   const Split split(std::ssize(traces.requests));
   const Schema schema = learn_schema(traces, split.training.end, metrics, settings);
-  const Timeline timeline(observations_of(traces, schema));
+  const std::vector<Observation> requests = observations_of(traces, schema);
   Model model = untrained_model(schema, settings, options);
-  fit(model, schema, timeline.history(), metrics, split, checkpoint, progress);
-  model.rolling_windows = best_rolling_windows(timeline, schema, settings.quantiles, split.validation);
-  std::vector<Evaluation> scored = evaluate_parts(model, traces, metrics, {split.validation, split.test});
-  if (settings.refit) model = refit(model, traces, metrics, checkpoint, progress);
-  model.memory = memory_of(model, traces, metrics);
+  fit(model, schema, requests, metrics, split, checkpoint, ranks, progress);
+  model.rolling_windows = rolling_windows_for(requests, split.validation, schema, settings);
+  std::vector<Evaluation> scored =
+      evaluate_parts(model, traces, metrics, {split.validation, split.test}, 0, ranks);
+  if (settings.refit) model = refit(model, traces, metrics, checkpoint, ranks, progress);
+  model.memory = memory_of(model, traces, metrics, ranks);
   return {std::move(model),  std::move(scored[0]),  std::move(scored[1]),
           checkpoint.epochs, checkpoint.best_epoch, checkpoint.refit_epochs};
 }

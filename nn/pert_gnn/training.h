@@ -36,9 +36,10 @@ Training train(const Traces& traces, const Metrics& metrics, const Settings& set
                TensorOptions options = {});
 
 // The same, going on from `checkpoint` and updating it after each epoch. `progress` is called after each
-// step, and may save the checkpoint or throw.
+// step, and may save the checkpoint or throw. The ranks share each step, and all get the same result.
 Training train(const Traces& traces, const Metrics& metrics, const Settings& settings, TensorOptions options,
-               Checkpoint& checkpoint, FunctionRef<void(const Progress&)> progress);
+               Checkpoint& checkpoint, FunctionRef<void(const Progress&)> progress,
+               const Ranks& ranks = Ranks::alone());
 
 // With first weights, and nothing in its memory.
 Model untrained_model(const Schema& schema, const Settings& settings, TensorOptions options);

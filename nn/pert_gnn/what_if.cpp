@@ -52,14 +52,12 @@ using Slopes = std::vector<std::map<size_t, EncodedReading>>;
 
 void add_slopes(Slopes& slopes, const Shard& shard, const Batch::Graphs& graphs, const Model& model) {
   const std::vector<float> gradients = graphs.features.grad().to_vector();
-  const std::vector<int32_t> graph_of_node = graphs.structure.graphs.index().ids().to_vector();
-  const std::vector<int32_t> part_of_graph = graphs.parts.index().ids().to_vector();
+  const std::vector<int32_t> part_of_row = graphs.rows.index().ids().to_vector();
   const size_t features = model.schema.features.size();
-  for (const auto& [node, slot] : std::views::enumerate(graphs.slots.ids().to_vector())) {
+  for (const auto& [row, slot] : std::views::enumerate(graphs.slots.ids().to_vector())) {
     if (slot == 0) continue;
-    auto& of_api = slopes[shard[part_of_graph[graph_of_node[node]]].api];
-    const float* gradient =
-        &gradients[node * graphs.features.shape()[1] + node_feature_count(model.settings)];
+    auto& of_api = slopes[shard[part_of_row[row]].api];
+    const float* gradient = &gradients[row * graphs.features.shape()[1] + node_feature_count(model.settings)];
     for (size_t feature = 0; feature < features; ++feature) {
       EncodedReading& sums = of_api[(slot - 1) * features + feature];
       for (int64_t part = 0; part < reading_width(model.settings); ++part) sums[part] += *gradient++;
@@ -75,9 +73,9 @@ std::vector<Driver> drivers_of(const Slopes::value_type& slopes, const Readings&
     const double value = readings[place];
     const auto [low, high] = column.measured.ranges[column.feature];
     if (std::isnan(value) || low == high) continue;
+    const ReadingEncoder encode(column.scale, model.schema.ceilings[column.feature], model.settings);
     const auto effect_at = [&](double steps) {
-      const EncodedReading encoded = encode_reading(value + steps * column.scale.spread, column.scale,
-                                                    model.schema.ceilings[column.feature], model.settings);
+      const EncodedReading encoded = encode(value + steps * column.scale.spread);
       return std::inner_product(slope.begin(), slope.end(), encoded.begin(), 0.0);
     };
     drivers.push_back(

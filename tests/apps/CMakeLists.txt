@@ -24,3 +24,10 @@ foreach(suite Exports Flags Snippets SlowReports)
   set_tests_properties(apps.Output.${suite} PROPERTIES
     ENVIRONMENT TAILGRAD_PROGRAM=$<TARGET_FILE:tailgrad> SKIP_REGULAR_EXPRESSION "OK \\(skipped" TIMEOUT 300)
 endforeach()
+
+foreach(suite Prepared Ranks SlowFailures SlowNetwork)
+  add_test(NAME apps.Scale.${suite} COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/scale_test.py ${suite})
+  set_tests_properties(apps.Scale.${suite} PROPERTIES
+    ENVIRONMENT "TAILGRAD_PROGRAM=$<TARGET_FILE:tailgrad>;TAILGRAD_MPIRUN=$<$<BOOL:${MPI_FOUND}>:${MPIEXEC_EXECUTABLE}>"
+    SKIP_REGULAR_EXPRESSION "OK \\(skipped" TIMEOUT 300)
+endforeach()

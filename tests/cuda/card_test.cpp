@@ -39,6 +39,15 @@ TEST_F(OnCard, TrainingSteps) { expect_training_steps_agree(256); }
 TEST_F(OnCard, SmallTrainingSteps) { expect_training_steps_agree(4); }
 TEST_F(OnCard, SmallOpTable) { expect_op_table_agrees(kSmallTable, DType::float32); }
 
+TEST_F(OnCard, TrainsByRowsAndPredictsSideBySide) {
+  const auto [traces, metrics] = simulated_data(300, 60);
+  const pert::Settings settings{.dense_rows = 0, .calibrates = false, .epochs = 1, .batch_size = 64};
+  const std::vector<double> on_cpu = pert::train(traces, metrics, settings).test.predictions_ms;
+  const std::vector<double> on_card =
+      pert::train(traces, metrics, settings, {.device = Device::cuda}).test.predictions_ms;
+  for (size_t at = 0; at < on_cpu.size(); ++at) EXPECT_NEAR(on_card.at(at) / on_cpu[at], 1, 0.01) << at;
+}
+
 TEST_F(OnCard, SolvesDifferentialEquations) {
   for (const DType dtype : {DType::float32, DType::float64}) {
     check_decay({dtype, Device::cuda}, 2);

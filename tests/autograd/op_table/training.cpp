@@ -67,9 +67,55 @@ Build adam_case(int64_t size, double max_norm) {
   };
 }
 
+// Each step uses two rows in three, from the last to the first.
+Build row_adam_case(int32_t count, int64_t width) {
+  return [=](OpInputs& in) -> OpProblem {
+    const Tensor start = in.constant({count, width}, 0.5, 2);
+    const Tensor curvature = in.constant({count, width});
+    const auto rows_of = [=](int step) {
+      std::vector<int32_t> rows;
+      for (int32_t row = count - 1; row >= 0; --row) {
+        if ((row + step) % 3 != 0) rows.push_back(row);
+      }
+      return rows;
+    };
+    return {[=] {
+              const Tensor table = start.copy();
+              RowAdam optimizer(table, {0.1, 0.8, 0.9, 1e-3, 0.5});
+              for (int step = 1; step <= kSteps; ++step) {
+                const Index rows(rows_of(step), count, table.device());
+                Tape tape;
+                const Tensor x = optimizer.use(rows);
+                tape.backward(sum(gather(curvature, rows) * x * x) / 2);
+                optimizer.clip_gradients(0.5);
+                optimizer.step();
+              }
+              return table;
+            },
+            [=] {
+              Tensor x = start;
+              Tensor first = x * 0;
+              Tensor second = x * 0;
+              for (int step = 1; step <= kSteps; ++step) {
+                std::vector<double> mask(count);
+                for (const int32_t row : rows_of(step)) mask[row] = 1;
+                const Tensor used = Tensor::from(mask, {count, 1}, x.options());
+                const Tensor gradient = clipped(used * curvature * x, 0.5);
+                first = first + used * 0.2 * (gradient - first);
+                second = second + used * 0.1 * (gradient * gradient - second);
+                const Tensor spread = sqrt(second / (1 - std::pow(0.9, step))) + 1e-3;
+                x = x - used * (0.05 * x + 0.1 * first / (1 - std::pow(0.8, step)) / spread);
+              }
+              return x;
+            }};
+  };
+}
+
 }  // namespace
 
 void add_training_cases(Table& table) {
+  for (const auto& [count, width] : {std::pair(2, 1), {7, 6}, {40, 33}})
+    table.add(fmt::format("row_adam/{} rows of {}", count, width), row_adam_case(count, width));
   for (const int64_t size : {1, 7, 130, table.sizes.hub_edges}) {
     for (const double max_norm : {0.5, 1e6}) {
       const std::string details = fmt::format("{} values, clipped at {}", size, max_norm);

@@ -16,7 +16,8 @@ using testing::HasSubstr;
 Settings small(Settings settings = {}) {
   settings.width = 8;
   settings.layers = 1;
-  settings.exact_nodes = settings.training_nodes = settings.prediction_nodes = 150;
+  settings.exact_nodes = settings.training_nodes = settings.prediction_nodes =
+      settings.path_prediction_nodes = 150;
   settings.epochs = 2;
   settings.batch_size = 64;
   return settings;
@@ -265,7 +266,8 @@ TEST(SlowModel, StopsEarlyAndKeepsItsBestEpoch) {
 
 TEST(SlowModel, ASubsetOfALongTailedMixturePredictsWithinOnePercentOfTheExactSum) {
   const auto [traces, metrics] = driven_by_cpu(1000, 20);
-  const Settings settings{.calibrates = false, .epochs = 6, .batch_size = 64, .refit = false};
+  const Settings settings{
+      .path_prediction_nodes = 2000, .calibrates = false, .epochs = 6, .batch_size = 64, .refit = false};
   const Model subset = train(traces, metrics, settings).model;
   Model exact = subset;
   exact.schema = learn_schema(traces, Split(3000).training.end, metrics, settings);
