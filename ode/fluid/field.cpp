@@ -20,8 +20,32 @@ DeviceArray<double> with_aligned_rows(const Tensor& matrix) {
 
 using PackedLayers = std::shared_ptr<const std::vector<PackedLayer>>;
 
-Tensor fused_field(const FieldPattern& pattern, const PackedLayers& layers, bool linear, const Tensor& x,
-                   Dynamics::Inputs inputs) {
+// The parameters as the evaluations take them. Their op comes before those, so its rule runs after theirs and
+// can settle their backlog.
+struct SharedParameters {
+  Tensor values;
+  const double* data = nullptr;
+  Backlog* backlog = nullptr;
+};
+
+SharedParameters with_backlog(const Tensor& flat, const PackedLayers& layers, int64_t rows) {
+  constexpr int64_t kWaitingRows = 24;
+  Op op("fluid parameters", flat);
+  if (!op.needs_gradient() || rows == 0) return {flat};
+  auto* backlog =
+      new (op.saved<Backlog>(1)) Backlog{*layers, std::max<int64_t>(kWaitingRows / rows, 1) * rows};
+  backlog->values = op.saved<double>(backlog->size());
+  const Tensor values = op.result_viewing(flat, flat.shape());
+  op.backward(values, [flat, layers, backlog](Backward& pass) {
+    const Output<double> gradient = pass.into<double>(flat);
+    pass.run(Map<double>{Formula::copy, tailgrad::flat(flat.size()), gradient, {pass.gradient<double>()}});
+    backlog->settle(gradient.data);
+  });
+  return {values, values.data<double>(), backlog};
+}
+
+Tensor fused_field(const FieldPattern& pattern, const PackedLayers& layers, const SharedParameters& shared,
+                   bool linear, const Tensor& x, Dynamics::Inputs inputs) {
   const Tensor& entries = inputs[0];
   const Tensor& inflow = inputs[1];
   const Tensor parameters = layers->empty() ? Tensor() : inputs[2];
@@ -35,6 +59,8 @@ Tensor fused_field(const FieldPattern& pattern, const PackedLayers& layers, bool
                      entries.data<double>(),
                      parameters.defined() ? parameters.data<double>() : nullptr};
   kernel.saved = op.saved<double>(kernel.saved_size());
+  // A checkpoint evaluates on another tape, with a copy.
+  if (kernel.parameters == shared.data) kernel.backlog = shared.backlog;
   const Tensor slope = op.result(x.shape());
   kernel.forward(inflow.data<double>(), slope.mutable_data<double>());
   op.backward(slope, [kernel, layers, x, entries, inflow, parameters](Backward& pass) {
@@ -86,11 +112,13 @@ Dynamics fused_dynamics(const StateSpace& space, const Field& field) {
   require(layers.size() != 1 && width == space.phases(),
           "the fluid field's network needs a hidden layer, and an output for each phase");
 
+  const auto packed = std::make_shared<const std::vector<PackedLayer>>(std::move(layers));
+  const SharedParameters shared =
+      flat.empty() ? SharedParameters{} : with_backlog(concat(flat, 0), packed, rows);
   std::vector<Tensor> inputs{field.rates.entries, field.rates.inflow};
-  if (!flat.empty()) inputs.push_back(concat(flat, 0));
-  return {[&space, packed = std::make_shared<const std::vector<PackedLayer>>(std::move(layers)),
-           linear = field.linear](double, const Tensor& x, Dynamics::Inputs in) {
-            return fused_field(space.pattern, packed, linear, x, in);
+  if (!flat.empty()) inputs.push_back(shared.values);
+  return {[&space, packed, shared, linear = field.linear](double, const Tensor& x, Dynamics::Inputs in) {
+            return fused_field(space.pattern, packed, shared, linear, x, in);
           },
           std::move(inputs)};
 }

@@ -13,6 +13,7 @@ namespace tailgrad::HWY_NAMESPACE {
 namespace {
 
 using fluid::aligned;
+using fluid::Backlog;
 using fluid::FieldKernel;
 using fluid::PackedLayer;
 
@@ -229,16 +230,52 @@ void fluid_backward(const FieldKernel& kernel, const Saved& saved, const double*
   }
 }
 
-void network_backward(const FieldKernel& kernel, const double* dy, Output<double> dx, Output<double> into,
-                      Scratch& scratch) {
+void settle_backlog(Backlog& backlog, double* gradient) {
+  const int64_t rows = std::exchange(backlog.rows, 0);
+  double* in = backlog.values;
+  for (const PackedLayer& layer : backlog.layers) {
+    double* const dy = in + backlog.size_for(layer.in);
+    store(splat(0.0), dy + rows * layer.out);  // Products read whole vectors.
+    multiply<double>({layer.in,
+                      layer.out,
+                      rows,
+                      {in, 1, layer.in},
+                      {dy, layer.out},
+                      {gradient + layer.weight_at, true},
+                      layer.out});
+    if (&layer != &backlog.layers.front()) {
+      for_strips<double>(layer.out, [&](int64_t i, auto piece) TAILGRAD_INLINE {
+        auto sum = piece.splat(0);
+        for (int64_t row = 0; row < rows; ++row) sum = sum + piece.load(dy + row * layer.out + i);
+        put(piece, sum, Output<double>{gradient + layer.bias_at, true}, i);
+      });
+    }
+    in = dy + backlog.size_for(layer.out);
+  }
+}
+
+void copy_values(const double* from, int64_t count, Output<double> to) {
+  each(count, [=](int64_t i, auto piece) TAILGRAD_INLINE { put(piece, piece.load(from + i), to, i); });
+}
+
+// Writes dx, and the backlog's next rows without counting them. Returns the gradient of the first layer's
+// sums.
+const double* network_backward(const FieldKernel& kernel, const double* gradient, Output<double> dx,
+                               const Backlog& backlog) {
   const int64_t rows = kernel.rows;
   const double* hidden = kernel.saved + kernel.saved_size();
   Lookahead<double> ahead = toward_neighbour(kernel, -1);
-  for (size_t left = kernel.layers.size(); left > 0; --left) {
+  auto rows_before = [&backlog, end = backlog.values + backlog.size()](int64_t width) mutable {
+    end -= backlog.size_for(width);
+    return end + backlog.rows * width;
+  };
+  double* dy = rows_before(kernel.layers.back().out);
+  copy_values(gradient, rows * kernel.layers.back().out, {dy});
+  for (size_t left = kernel.layers.size();; --left) {
     const PackedLayer& layer = kernel.layers[left - 1];
     const bool first = left == 1;
-    const double* const in = first ? kernel.x : hidden -= aligned(rows * layer.in);
-    double* const back = first ? dx.data : scratch.take<double>(rows * layer.in + kLanes<double>);
+    double* const kept = rows_before(layer.in);
+    double* const back = first ? dx.data : rows_before(layer.in);
     multiply<double>({rows,
                       layer.in,
                       layer.out,
@@ -247,52 +284,49 @@ void network_backward(const FieldKernel& kernel, const double* dy, Output<double
                       {back, first && dx.accumulate},
                       layer.in,
                       &ahead});
-    if (into.data != nullptr) {
-      const Output<double> bias{into.data + layer.bias_at, into.accumulate};
-      each(first ? rows * layer.out : layer.out,
-           [=, stride = layer.out](int64_t i, auto piece) TAILGRAD_INLINE {
-             auto sum = piece.load(dy + i);
-             for (int64_t row = 1; !first && row < rows; ++row) sum += piece.load(dy + row * stride + i);
-             put(piece, sum, bias, i);
-           });
-      multiply<double>({layer.in,
-                        layer.out,
-                        rows,
-                        {in, 1, layer.in},
-                        {dy, layer.out},
-                        {into.data + layer.weight_at, into.accumulate},
-                        layer.out});
+    if (first) {
+      copy_values(kernel.x, rows * layer.in, {kept});
+      return dy;
     }
-    if (first) return;
-    store(splat(0.0), back + rows * layer.in);
+    hidden -= aligned(rows * layer.in);
     each(rows * layer.in, [=](int64_t i, auto piece) TAILGRAD_INLINE {
-      const auto result = piece.load(in + i);
+      const auto result = piece.load(hidden + i);
+      piece.store(result, kept + i);
       piece.store(evaluate<Formula::elu_back>(piece.load(back + i), result, result), back + i);
     });
     dy = back;
   }
 }
 
+void network_gradients(const FieldKernel& kernel, const double* gradient, const FieldKernel::Gradients& into,
+                       Scratch& scratch) {
+  Backlog own{kernel.layers, kernel.rows};
+  if (kernel.backlog == nullptr) own.values = scratch.take<double>(own.size());
+  Backlog& backlog = kernel.backlog != nullptr ? *kernel.backlog : own;
+  double* const parameters = into.parameters.data;
+  if (parameters != nullptr && !into.parameters.accumulate) {
+    std::fill_n(parameters, kernel.layers.back().bias_at + kernel.layers.back().out, 0.0);
+    backlog.rows = 0;  // A pass that ended in an error may have left some.
+  }
+  const double* const first_sums = network_backward(kernel, gradient, into.x, backlog);
+  if (parameters == nullptr) return;
+  const PackedLayer& first = kernel.layers.front();
+  copy_values(first_sums, kernel.rows * first.out, {parameters + first.bias_at, true});
+  backlog.rows += kernel.rows;
+  if (backlog.rows == backlog.capacity) settle_backlog(backlog, parameters);
+}
+
 void field_backward(const FieldKernel& kernel, const double* gradient, const FieldKernel::Gradients& into) {
   Scratch scratch(Device::cpu);
   const Saved saved(kernel);
   const int64_t size = kernel.rows * kernel.pattern->phases;
-  const auto copy = [size](const double* from, Output<double> to) TAILGRAD_INLINE {
-    each(size, [=](int64_t i, auto piece) TAILGRAD_INLINE { put(piece, piece.load(from + i), to, i); });
-  };
-  if (into.inflow.data != nullptr) copy(gradient, into.inflow);
-  double* const dx = scratch.take<double>(size + kLanes<double>);
-  Output<double> out = into.x;
-  if (!kernel.layers.empty()) {
-    store(splat(0.0), dx + size);  // Products read whole vectors.
-    copy(gradient, {dx});
-    network_backward(kernel, dx, out, into.parameters, scratch);
-    out.accumulate = true;
-  }
+  if (into.inflow.data != nullptr) copy_values(gradient, size, into.inflow);
+  if (!kernel.layers.empty()) network_gradients(kernel, gradient, into, scratch);
   if (into.entries.data != nullptr)
     entries_backward(kernel, served_jobs(kernel, saved, scratch), gradient, into.entries);
+  double* const dx = scratch.take<double>(size);
   fluid_backward(kernel, saved, gradient, dx);
-  copy(dx, out);
+  copy_values(dx, size, {into.x.data, into.x.accumulate || !kernel.layers.empty()});
 }
 
 }  // namespace
@@ -304,6 +338,9 @@ namespace tailgrad {
 
 HWY_EXPORT(field_forward);
 HWY_EXPORT(field_backward);
+HWY_EXPORT(settle_backlog);
+
+void fluid::Backlog::settle(double* gradient) { HWY_DYNAMIC_DISPATCH(settle_backlog)(*this, gradient); }
 
 void fluid::FieldKernel::forward(const double* inflow, double* slope) const {
   HWY_DYNAMIC_DISPATCH(field_forward)(*this, inflow, slope);

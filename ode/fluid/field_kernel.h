@@ -41,6 +41,25 @@ struct PackedLayer {
   int64_t weight_at, bias_at;              // Places in the flat array of all parameters.
 };
 
+// One evaluation's few rows make too short a sum for the weights' gradient. So each layer's inputs and its
+// outputs' gradients wait here for those of other evaluations.
+struct Backlog {
+  int64_t size_for(int64_t width) const { return aligned(capacity * width) + kRowAlignment; }
+  int64_t size() const {
+    int64_t size = 0;
+    for (const PackedLayer& layer : layers) size += size_for(layer.in) + size_for(layer.out);
+    return size;
+  }
+
+  // Adds what waits to the gradient of all parameters.
+  void settle(double* gradient);
+
+  std::span<const PackedLayer> layers;
+  int64_t capacity;  // In rows, and a multiple of an evaluation's.
+  double* values = nullptr;
+  int64_t rows = 0;
+};
+
 // Eq. 6 and its backward pass, on the CPU.
 struct FieldKernel {
   const FieldPattern* pattern;
@@ -50,7 +69,8 @@ struct FieldKernel {
   const double* x;
   const double* entries;
   const double* parameters;
-  double* saved;  // saved_size() values, which the backward pass reads.
+  double* saved;               // saved_size() values, which the backward pass reads.
+  Backlog* backlog = nullptr;  // Its owner settles it after the last backward pass. Null: nothing waits.
 
   // Any but the first may be null.
   struct Gradients {

@@ -119,6 +119,31 @@ TEST(FluidModel, TheFusedFieldMatchesItsPlainComposition) {
   }
 }
 
+// 31 evaluations fill the backlog several times, and leave some rows in it.
+TEST(FluidModel, TheFusedFieldsWeightsGetTheGradientOfAWholeSolve) {
+  const Parameters parameters(1, {DType::float64});
+  const Ude ude(paper_sized_network(), Variant::fluid_nnmc, parameters, 1);
+  const auto gradients = [&](auto dynamics, int64_t checkpoint_every) {
+    Tape tape;
+    const Tensor x =
+        solve(dynamics(ude.space(), ude.field(three_settings())), Tensor::full({3, 24}, 1, {DType::float64}),
+              0, 0.005, {.fixed_step = 0.001, .checkpoint_every = checkpoint_every})
+            .state;
+    const Tensor loss = sum(x * x);
+    for (int pass = 0; pass < 2; ++pass) tape.backward(loss);
+    std::vector<double> all;
+    for (const Tensor& parameter : parameters.list()) {
+      all.append_range(parameter.grad().to_vector<double>());
+      parameter.zero_grad();
+    }
+    return all;
+  };
+  const std::vector<double> expected = gradients(plain_dynamics, 0);
+  ASSERT_GT(std::ranges::max(expected), 1e-4);
+  EXPECT_THAT(gradients(fused_dynamics, 0), Pointwise(DoubleNear(1e-11), expected));
+  EXPECT_THAT(gradients(fused_dynamics, 2), Pointwise(DoubleNear(1e-11), expected));
+}
+
 TEST(FluidModel, TheVariantsConstrainTheirFlows) {
   const auto total_correction = [](Variant variant) {
     const Model model(paper_sized_network(), variant, 3, Device::cpu, 1);
