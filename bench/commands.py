@@ -21,7 +21,7 @@ import readers
 from racing.process import cost_of, median_cost
 from racing.table import print_heading, print_row
 
-EPOCHS = {"dag": 10, "edge": 4, "sat": 1}  # by encoder
+EPOCHS = {"dag": 8, "edge": 2, "sat": 1}  # by encoder
 # Traces for the latency tool, and in each recording of the fluid tool.
 SIZES = {"small": (2_000, 1_000), "large": (50_000, 20_000)}
 
@@ -82,11 +82,13 @@ def time_epochs(programs: Path, folder: Path) -> None:
     train += ["--no-refit", "--json"]
     print_heading("encoder", "an epoch on 1 thread, s", f"on {threads}, s", "ratio", "MB")
     for encoder, epochs in EPOCHS.items():
+        # In turn, and the best of three, since a busy neighbour holds up all threads at once.
         costs = [
             cost_of(*train, "--encoder", encoder, "--epochs", epochs, "--threads", count)
-            for count in (1, threads)
+            for count in (1, threads) * 3
         ]
-        alone, together = (json.loads(cost.output)["seconds_per_epoch"] for cost in costs)
+        seconds = [json.loads(cost.output)["seconds_per_epoch"] for cost in costs]
+        alone, together = min(seconds[::2]), min(seconds[1::2])
         print_row(f"`{encoder}`", alone, together, alone / together, costs[1].megabytes)
 
 
