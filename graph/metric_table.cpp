@@ -29,7 +29,8 @@ class Total {
 };
 
 Samples one_sample_a_time(Samples samples) {
-  std::ranges::sort(samples, {}, [](const Sample& sample) {
+  // Files give long sorted runs, on which merging is quicker than partitioning.
+  std::ranges::stable_sort(samples, {}, [](const Sample& sample) {
     return std::pair(sample.time_us, std::isnan(sample.value) ? HUGE_VAL : sample.value);
   });
   Samples merged;

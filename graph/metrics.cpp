@@ -35,9 +35,15 @@ std::optional<double> MetricSeries::before(int64_t time_us) const {
 
 Metrics::Metrics(Table by_service_and_feature) : table_(std::move(by_service_and_feature)) {
   std::set<std::string> features;
+  std::span<const MetricSeries::Sample> previous;
   for (const auto& [service, by_feature] : table_) {
     for (const auto& [feature, series] : by_feature) {
       features.insert(feature);
+      // Most series are scraped together, and add nothing to sort.
+      const auto time_us = &MetricSeries::Sample::time_us;
+      if (std::ranges::equal(std::exchange(previous, series.changes()), series.changes(), {}, time_us,
+                             time_us))
+        continue;
       for (const auto& change : series.changes()) change_times_.push_back(change.time_us);
     }
   }

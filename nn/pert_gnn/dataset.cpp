@@ -44,7 +44,7 @@ Context context_of(std::span<const float> traffic, int64_t gap_us, const Schema&
 }  // namespace
 
 Dataset::Dataset(const Timeline& timeline, const Metrics& metrics, const Schema& schema,
-                 const Settings& settings, TensorOptions options)
+                 const Settings& settings, TensorOptions options, const Ranks& ranks)
     : log_latency_(settings.log_latency) {
   const std::span<const Question> requests = timeline.questions();
   HistoryFeatures features = history_features(timeline, schema, settings);
@@ -73,52 +73,44 @@ Dataset::Dataset(const Timeline& timeline, const Metrics& metrics, const Schema&
          .context = context_of(features.traffic[place], request.gap_us, schema),
          .scale = scale});
   }
-  if (!schema.features.empty()) add_readings(timeline, metrics, schema, settings, options);
+  if (!schema.features.empty()) add_readings(timeline, metrics, schema, settings, options, ranks);
 }
 
 void Dataset::add_readings(const Timeline& timeline, const Metrics& metrics, const Schema& schema,
-                           const Settings& settings, TensorOptions options) {
-  const std::span<const Question> questions = timeline.questions();
-  std::vector<std::tuple<SteadyReader, ReadingEncoder, bool>> columns;
-  for (const auto& [service, scales, ranges] : schema.measured) {
-    for (size_t feature = 0; feature < scales.size(); ++feature) {
-      columns.emplace_back(
-          SteadyReader(metrics.series(schema.catalog.services[service], schema.features[feature]),
-                       schema.averages_readings),
-          ReadingEncoder(scales[feature], schema.ceilings[feature], settings), scales[feature].spread > 0);
-    }
-  }
-  const int64_t width = reading_width(settings) * std::ssize(schema.features);
-  const int64_t rows = 1 + std::ssize(schema.measured);
-  std::vector<float> table(rows * width);
-  std::vector<float> snapshot(table.size());
-  int64_t period = -1;
-  int32_t current = kNoMetrics;
+                           const Settings& settings, TensorOptions options, const Ranks& ranks) {
   // In order of time, so that a snapshot is stored once.
-  for (const int32_t place : timeline.by_asking()) {
-    if (questions[place].gap_us > schema.horizon_us) continue;
+  const std::span<const Question> questions = timeline.questions();
+  auto places = timeline.by_asking() | std::views::filter([&](int32_t place) {
+                  return questions[place].gap_us <= schema.horizon_us;
+                });
+  std::vector<int64_t> times_us;  // The first of each period. For now, a row's snapshot is its place here.
+  for (int64_t period = -1; const int32_t place : places) {
     const int64_t time_us = questions[place].asked_us();
-    if (const int64_t now = metrics.period_at(time_us); std::exchange(period, now) != now) {
-      float* out = &snapshot[width];
-      bool any = false;
-      for (auto& [reader, encode, is_known] : columns) {
-        const double value = is_known ? reader.before(time_us) : NAN;
-        const EncodedReading reading = std::isnan(value) ? EncodedReading{} : encode(value);
-        out = std::copy_n(reading.begin(), reading_width(settings), out);
-        any = any || !std::isnan(value);
-      }
-      if (!any) {
+    if (const int64_t now = metrics.period_at(time_us); std::exchange(period, now) != now)
+      times_us.push_back(time_us);
+    rows_[place].snapshot = static_cast<int32_t>(times_us.size()) - 1;
+  }
+
+  constexpr int64_t kPeriodsAtOnce = 64;
+  SnapshotReader reader(metrics, schema, settings, ranks);
+  const int64_t size = reader.snapshot_size();
+  std::vector<float> table(size);
+  std::vector<int32_t> snapshots;
+  int32_t current = kNoMetrics;
+  for (const auto block : times_us | std::views::chunk(kPeriodsAtOnce)) {
+    for (const std::span<const float> snapshot : reader.before(block)) {
+      if (snapshot.empty()) {
         current = kNoMetrics;
-      } else if (current == kNoMetrics ||
-                 !std::ranges::equal(snapshot,
-                                     std::span(table).subspan(current * rows * width, rows * width))) {
+      } else if (current == kNoMetrics || !std::ranges::equal(snapshot, std::span(table).last(size))) {
         table.append_range(snapshot);
         current = snapshot_count_++;
       }
+      snapshots.push_back(current);
     }
-    rows_[place].snapshot = current;
   }
-  readings_ = Tensor::from(table, {snapshot_count_ * rows, width}, options);
+  for (const int32_t place : places) rows_[place].snapshot = snapshots[rows_[place].snapshot];
+  const int64_t width = reading_width(settings) * std::ssize(schema.features);
+  readings_ = Tensor::from(table, {std::ssize(table) / width, width}, options);
 }
 
 std::vector<Group> Dataset::groups(Range range) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "autograd/tensor.h"
+#include "base/ranks.h"
 #include "nn/pert_gnn/history_features.h"
 
 namespace tailgrad::pert {
@@ -37,7 +38,7 @@ class Dataset {
   };
 
   Dataset(const Timeline& timeline, const Metrics& metrics, const Schema& schema, const Settings& settings,
-          TensorOptions options);
+          TensorOptions options, const Ranks& ranks = Ranks::alone());
 
   const std::vector<Row>& rows() const { return rows_; }
   Range everything() const { return {0, std::ssize(rows_)}; }
@@ -58,7 +59,7 @@ class Dataset {
 
  private:
   void add_readings(const Timeline& timeline, const Metrics& metrics, const Schema& schema,
-                    const Settings& settings, TensorOptions options);
+                    const Settings& settings, TensorOptions options, const Ranks& ranks);
 
   std::vector<Row> rows_;
   std::vector<float> rolling_;

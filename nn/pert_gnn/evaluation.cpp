@@ -42,7 +42,7 @@ struct Answers {
       : timeline(after_memory(model.memory, requests), std::move(questions)),
         data(timeline,
              metrics.empty() ? as_metrics(model.memory.readings, model.memory.end_us, model.schema) : metrics,
-             model.schema, model.settings, model.network.parameters().options()),
+             model.schema, model.settings, model.network.parameters().options(), ranks),
         outputs(predictor.outputs(data, data.everything(), ranks)) {}
 
   // With the corrections that the model keeps for the horizon. They hold what its very last request taught,

@@ -1,8 +1,11 @@
 #include "nn/pert_gnn/readings.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <ranges>
+
+#include "base/threads.h"
 
 namespace tailgrad::pert {
 namespace {
@@ -119,6 +122,44 @@ EncodedReading ReadingEncoder::operator()(double value) const {
     return {distance, one_core, static_cast<float>(log_slowdown(value / ceiling_, 4) - usual_slowdowns_[1])};
   // Of a share, what counts is less how unusual it is than how little is left.
   return {ceiling_ == 1 ? distance / 10 + 2 * one_core : distance, 1};
+}
+
+SnapshotReader::SnapshotReader(const Metrics& metrics, const Schema& schema, const Settings& settings,
+                               const Ranks& ranks)
+    : ranks_(ranks), width_(reading_width(settings)), size_(width_ * std::ssize(schema.features)) {
+  for (const auto& [turn, measured] : std::views::enumerate(schema.measured)) {
+    for (size_t feature = 0; feature < measured.scales.size(); ++feature, size_ += width_) {
+      if (turn % ranks.count() != ranks.own() || measured.scales[feature].spread <= 0) continue;
+      const MetricSeries& series =
+          metrics.series(schema.catalog.services[measured.service], schema.features[feature]);
+      own_.push_back({{series, schema.averages_readings},
+                      {measured.scales[feature], schema.ceilings[feature], settings},
+                      size_});
+    }
+  }
+}
+
+std::vector<std::span<const float>> SnapshotReader::before(std::span<const int64_t> times_us) {
+  // After the snapshots comes a flag for each, which says that it has a reading.
+  const int64_t count = std::ssize(times_us);
+  values_.assign(count * (size_ + 1), 0);
+  float* const flags = &values_[count * size_];
+  parallel_for(std::ssize(own_), 64, [&](int64_t begin, int64_t end) {
+    for (auto& [reader, encode, offset] : std::span(own_).subspan(begin, end - begin)) {
+      for (int64_t time = 0; time < count; ++time) {
+        const double value = reader.before(times_us[time]);
+        if (std::isnan(value)) continue;
+        std::copy_n(encode(value).begin(), width_, &values_[time * size_ + offset]);
+        const std::atomic_ref flag(flags[time]);
+        if (flag.load(std::memory_order_relaxed) == 0) flag.store(1, std::memory_order_relaxed);
+      }
+    }
+  });
+  ranks_.sum(values_);
+  std::vector<std::span<const float>> snapshots;
+  for (int64_t time = 0; time < count; ++time)
+    snapshots.emplace_back(&values_[time * size_], flags[time] > 0 ? size_ : 0);
+  return snapshots;
 }
 
 bool is_cpu_use(std::string_view feature) {

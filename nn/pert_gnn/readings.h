@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 
+#include "base/ranks.h"
 #include "nn/pert_gnn/schema.h"
 
 // How a metric's reading reaches the network.
@@ -61,6 +62,30 @@ class ReadingEncoder {
   double ceiling_;
   bool for_paths_;
   std::array<double, 2> usual_slowdowns_;
+};
+
+// Follows all of a schema's series forwards in time. Ranks and threads share the series.
+class SnapshotReader {
+ public:
+  SnapshotReader(const Metrics& metrics, const Schema& schema, const Settings& settings, const Ranks& ranks);
+
+  // A row of zeros, and then a row of encoded readings for each measured service.
+  int64_t snapshot_size() const { return size_; }
+  // One for each of these rising times, empty where there is no reading at all. They last until the next
+  // call.
+  std::vector<std::span<const float>> before(std::span<const int64_t> times_us);
+
+ private:
+  struct Series {
+    SteadyReader reader;
+    ReadingEncoder encode;
+    int64_t offset;
+  };
+
+  const Ranks& ranks_;
+  int64_t width_, size_;
+  std::vector<Series> own_;
+  std::vector<float> values_;
 };
 
 // Whether the metric's name says that it measures the use of processors.

@@ -38,11 +38,16 @@ std::vector<Question> forecasts_of(std::span<const Observation> requests, const 
 
 // Forecasts of the first `taught` requests, and then each request as it starts.
 Dataset lessons_of(std::span<const Observation> requests, int64_t taught, const Metrics& metrics,
-                   const Schema& schema, const Settings& settings, TensorOptions options) {
+                   const Schema& schema, const Settings& settings, TensorOptions options,
+                   const Ranks& ranks) {
   std::vector<Question> questions = forecasts_of(requests.first(taught), schema, settings);
   questions.append_range(questions_about(requests));
-  return {Timeline({requests.begin(), requests.end()}, std::move(questions)), metrics, schema, settings,
-          options};
+  return {Timeline({requests.begin(), requests.end()}, std::move(questions)),
+          metrics,
+          schema,
+          settings,
+          options,
+          ranks};
 }
 
 // Returns the mean of the steps' losses, which is the only thing that a lone rank reads back from the device.
@@ -80,7 +85,7 @@ void fit(const Model& model, const Schema& schema, std::span<const Observation> 
   const Settings& settings = model.settings;
   const Parameters& parameters = model.network.parameters();
   const Dataset data = lessons_of(requests.first(split.validation.end), split.training.end, metrics, schema,
-                                  settings, parameters.options());
+                                  settings, parameters.options(), ranks);
   const Range validation{data.everything().end - split.validation.size(), data.everything().end};
   Trainer trainer(model.network, data, {0, validation.begin}, schema, settings, ranks);
   Settings quick = settings;
@@ -124,7 +129,7 @@ Model refit(const Model& scored, const Traces& traces, const Metrics& metrics, C
   model.network = scored.network.copy(schema, settings, options);
   model.rolling_windows = scored.rolling_windows;
   const Dataset data = lessons_of(observations_of(traces, schema), std::ssize(traces.requests), metrics,
-                                  schema, settings, options);
+                                  schema, settings, options, ranks);
   Trainer trainer(model.network, data, data.everything(), schema, settings, ranks);
   trainer.resume(checkpoint.refit_epochs, checkpoint.trainer);
   const int epochs = 1 + checkpoint.best_epoch / kEpochsPerRefitEpoch;
