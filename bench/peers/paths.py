@@ -63,13 +63,11 @@ class Paths:
         if self.levels is None:
             self.levels = Levels(batch["pert.sources"], batch["pert.targets"], len(rows))
             self.sinks = batch["pert.graph_of_node"].bincount().cumsum(0) - 1
-        readings, units = features[:, 3:], batch["paths_units"]
-        own = (
-            self.weights["paths.by_service"][self.service_of_operation[operations]] * units
-            + batch["paths_first_weights"]
-        )
-        pulls = (readings * own).sum(1, keepdim=True) * batch["paths_moment_pulls"]
-        pulls = pulls + (readings * units) @ self.weights["paths.by_reading"]
+        readings = features[:, 3:]
+        corrected = readings.maximum(batch["paths_lowest_corrected"]) * batch["paths_units"]
+        own = corrected * self.weights["paths.by_service"][self.service_of_operation[operations]]
+        pulls = (readings * batch["paths_first_weights"] + own).sum(1, keepdim=True)
+        pulls = pulls * batch["paths_moment_pulls"] + corrected @ self.weights["paths.by_reading"]
         usual = features[:, :2] * (self.weights["paths.by_operation"][operations] / 2).exp()
         times = torch.stack([usual * (5 * (pulls / 5).tanh()).exp(), usual], 1)
         moments = torch.stack([times[..., 0], times[..., 1] ** 2], 2).flatten(1)

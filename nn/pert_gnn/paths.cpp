@@ -16,8 +16,11 @@ constexpr double kQuantileUnit = 15;
 constexpr double kBeyondUnit = 2;
 constexpr EncodedReading kReadingUnits{0.05, 0.5, 0.5};
 
-// A service starts as mostly one core, the case in which load matters most.
-constexpr EncodedReading kFirstCpuWeights{0, 0.875, 0.125};
+// A service starts as one core, the case in which load matters most.
+constexpr EncodedReading kFirstCpuWeights{0, 1, 0};
+// Corrections to the laws are learned mostly from overload, and would overrate a relief. So below these
+// readings they level off, and the first law goes on alone.
+constexpr EncodedReading kLowestCorrected{-INFINITY, -0.2, -0.2};
 // Queueing widens a time's distribution faster than it moves its mean.
 constexpr double kDeviationPull = 1.25;
 
@@ -63,9 +66,12 @@ PathEncoder::PathEncoder(const Parameters& parameters, const Schema& schema, con
 
   service_of_operation_ = Index(service_rows(schema.catalog), services, options.device);
   first_weights_ = Tensor::from(first_weights_of(schema), {width}, options);
-  const std::vector units(std::from_range,
-                          std::views::repeat(kReadingUnits, schema.features.size()) | std::views::join);
-  units_ = Tensor::from(units, {width}, options);
+  const auto for_each_feature = [&](const EncodedReading& values) {
+    const auto repeated = std::views::repeat(values, schema.features.size()) | std::views::join;
+    return Tensor::from(std::vector(std::from_range, repeated), {width}, options);
+  };
+  units_ = for_each_feature(kReadingUnits);
+  lowest_corrected_ = for_each_feature(kLowestCorrected);
   moment_pulls_ = Tensor::from({1, kDeviationPull}, {kMoments}, options);
   is_variance_ = Tensor::from({0, 1}, {kMoments}, options);
   const std::vector deviations(std::from_range, settings.quantiles | std::views::transform(normal_quantile));
@@ -114,9 +120,10 @@ Tensor PathEncoder::shifts(const Batch& batch) const {
   const auto& [edges, neighbourhoods, segments] = graphs.structure;
   const Tensor readings = slice(graphs.features, 1, kPathFeatures, graphs.features.shape()[1]);
   const Index services = service_of_operation_[graphs.operations];
-  const Tensor weights = gather(by_service_, services) * units_ + first_weights_;
-  const Tensor pulls = reshape(sum(readings * weights, 1), {services.size(), 1}) * moment_pulls_ +
-                       matmul(readings * units_, by_reading_);
+  const Tensor corrected = maximum(readings, lowest_corrected_) * units_;
+  const Tensor by_service = readings * first_weights_ + corrected * gather(by_service_, services);
+  const Tensor pulls =
+      reshape(sum(by_service, 1), {services.size(), 1}) * moment_pulls_ + matmul(corrected, by_reading_);
   const Tensor stretch = exp(tanh(pulls * (1 / kLargestLogStretch)) * kLargestLogStretch);
   const Tensor usual =
       slice(graphs.features, 1, 0, kMoments) * exp(gather(by_operation_, graphs.operations) * kTimeUnit);
@@ -155,8 +162,9 @@ void PathEncoder::list_tables(NameTables& tables) {
 }
 
 NamedTensors PathEncoder::constants() const {
-  return {{"first_weights", first_weights_},     {"units", units_},     {"moment_pulls", moment_pulls_},
-          {"first_quantiles", first_quantiles_}, {"spreads", spreads_}, {"deviations", deviations_}};
+  return {{"first_weights", first_weights_},      {"units", units_},     {"moment_pulls", moment_pulls_},
+          {"first_quantiles", first_quantiles_},  {"spreads", spreads_}, {"deviations", deviations_},
+          {"lowest_corrected", lowest_corrected_}};
 }
 
 }  // namespace tailgrad::pert

@@ -42,7 +42,8 @@ class PathEncoder {
   Tensor by_api_;        // To its quantiles at the usual readings.
 
   Index service_of_operation_;
-  Tensor first_weights_, units_, moment_pulls_, is_variance_, first_quantiles_, spreads_, deviations_;
+  Tensor first_weights_, units_, lowest_corrected_, moment_pulls_, is_variance_, first_quantiles_, spreads_,
+      deviations_;
 };
 
 }  // namespace tailgrad::pert

@@ -8,9 +8,17 @@
 namespace tailgrad::pert {
 namespace {
 
+struct Load {
+  double noise = 0;  // Of the readings.
+  double jitter = 0;
+  double seconds_a_radian = 100;
+  bool overloads = false;  // At times db is full, and far slower than the law says.
+};
+
 // web calls api.v2 and then db. Both CPUs follow one load, so only the spans tell that db is the bottleneck.
 struct Bottleneck {
-  explicit Bottleneck(double noise = 0, double jitter = 0, double seconds_a_radian = 100) {
+  explicit Bottleneck(const Load& shape = {}) {
+    const auto [noise, jitter, seconds_a_radian, overloads] = shape;
     Random random(5);
     std::vector<TestTrace> spans;
     std::vector<MetricSeries::Sample> api, db;
@@ -18,13 +26,14 @@ struct Bottleneck {
       const double load = 0.7 + 0.15 * std::sin(static_cast<double>(second) / seconds_a_radian) +
                           jitter * random.uniform(-1, 1);
       api.push_back({second * kSecond, load / 4 + noise * random.normal() / 4});
-      db.push_back({second * kSecond, load + noise * random.normal()});
+      const bool full = overloads && second % 300 < 40;
+      db.push_back({second * kSecond, full ? 1 : load + noise * random.normal()});
       const auto work = [&](double ms, double busy) {
         return std::llround(1000 * ms / (1 - busy) * std::exp(0.2 * random.normal()));
       };
       const int64_t start = second * kSecond + 1;
       const int64_t middle = start + work(10, load / 4);
-      const int64_t end = middle + work(10, load);
+      const int64_t end = middle + work(10, full ? 0.995 : load);
       spans.push_back({{"1", "", "web", start, end + 1000},
                        {"2", "1", "api.v2", start, middle},
                        {"3", "1", "db", middle, end}});
@@ -68,12 +77,25 @@ TEST(SlowWhatIf, NamesTheBottleneckAndPredictsItsReliefOutsideTheData) {
               testing::HasSubstr("no CPU metric of 'web'"));
 }
 
+TEST(SlowWhatIf, OverloadInTrainingDoesNotOverrateARelief) {
+  const auto [traces, metrics] = Bottleneck({.overloads = true});
+  const Model model = train(traces, metrics, {.epochs = 30}).model;
+  const auto median_at = [&](double cpu) {
+    Readings readings = readings_at(model, {}, {}, model.memory.end_us);
+    set_reading(readings, model.schema, "api.v2.cpu", 0.175);
+    set_reading(readings, model.schema, "db.cpu", cpu);
+    return respond(model, readings, 0)[0].quantiles_ms[0];
+  };
+  const auto truth_at = [](double cpu) { return 1 + 10 / 0.825 + 10 / (1 - cpu); };
+  EXPECT_NEAR(median_at(0.3) / median_at(0.6), truth_at(0.3) / truth_at(0.6), 0.05);
+}
+
 TEST(Readings, AreAveragedIfTheirJitterIsNoiseButNotIfTheSpansFollowIt) {
   const auto averages = [](const Bottleneck& data) {
     return learn_schema(data.traces, data.traces.requests.size(), data.metrics, {}).averages_readings;
   };
-  EXPECT_TRUE(averages(Bottleneck(0.08, 0, 300)));
-  EXPECT_FALSE(averages(Bottleneck(0, 0.1, 300)));
+  EXPECT_TRUE(averages(Bottleneck({.noise = 0.08, .seconds_a_radian = 300})));
+  EXPECT_FALSE(averages(Bottleneck({.jitter = 0.1, .seconds_a_radian = 300})));
 }
 
 TEST(Readings, AnAverageFollowsAJumpAtOnce) {
