@@ -66,7 +66,7 @@ class Race:
 
     def describe_machine(self) -> str:
         models = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-        processor = f"{models[0] if models else platform.machine()}, {self.flags.threads} threads"
+        processor = f"{models[0] if models else platform.machine()}, threads: {self.flags.threads}"
         try:
             return f"{processor}; {self.worker.call('describe')}"
         except PeerError as error:
