@@ -18,6 +18,8 @@ foreach(suite Guards SlowConvergence SlowServer SlowOutages)
   set_tests_properties(apps.Control.${suite} PROPERTIES
     ENVIRONMENT TAILGRAD_PROGRAM=$<TARGET_FILE:tailgrad> SKIP_REGULAR_EXPRESSION "OK \\(skipped" TIMEOUT 120)
 endforeach()
+# It compares measured costs, which another test's load would distort.
+set_tests_properties(apps.Control.SlowConvergence PROPERTIES RUN_SERIAL ON)
 
 foreach(suite Exports Flags Snippets SlowReports)
   add_test(NAME apps.Output.${suite} COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/output_test.py ${suite})
