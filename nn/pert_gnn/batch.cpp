@@ -19,8 +19,7 @@ constexpr int64_t kGpuShardCost = 400'000;
 int64_t cost_of(const Part& part, std::span<const Topology> topologies) {
   int64_t cost = kRequestCost * std::ssize(part.requests);
   for (const auto& [topology, mixture] : std::views::zip(topologies, part.mixtures)) {
-    int64_t nodes = 0;
-    for (const int32_t variant : mixture.variants) nodes += topology.graphs.size(variant);
+    const int64_t nodes = topology.nodes_of(mixture);
     cost += topology.row_of_node.empty() ? nodes : nodes / kPathNodesPerCost;
   }
   return cost;
@@ -96,9 +95,7 @@ ChosenRows choose_node_rows(const Shard& shard, const Dataset& data, const Topol
   std::vector<int32_t> part_sizes;
   for (const Part& part : shard) {
     snapshots.push_back(part.snapshot);
-    part_sizes.push_back(0);
-    for (const int32_t variant : part.mixtures[kind].variants)
-      part_sizes.back() += topology.graphs.size(variant);
+    part_sizes.push_back(static_cast<int32_t>(topology.nodes_of(part.mixtures[kind])));
   }
   const Device device = topology.graphs.device();
   graphs.rows = Segments(part_sizes, device);

@@ -22,9 +22,7 @@ std::vector<Shard> side_by_side(std::vector<Group> groups, const Topology& topol
   for (Part& part : whole_parts(groups, {})) {
     if (room == 0 || shards.back()[0].api != part.api || requests >= most_requests) {
       part.mixtures = {topology.mixtures[part.api]};
-      int64_t nodes = 0;
-      for (const int32_t variant : part.mixtures[0].variants) nodes += topology.graphs.size(variant);
-      room = std::clamp<int64_t>(most_nodes / nodes, 1, most_parts);
+      room = std::clamp<int64_t>(most_nodes / topology.nodes_of(part.mixtures[0]), 1, most_parts);
       requests = 0;
       shards.emplace_back();
     }

@@ -231,6 +231,12 @@ Mixture Topology::sample(int32_t api, uint64_t key) const {
   return sample_mixture(mixtures[api], sample_sizes[api], Random(key).uniform());
 }
 
+int64_t Topology::nodes_of(const Mixture& mixture) const {
+  int64_t nodes = 0;
+  for (const int32_t variant : mixture.variants) nodes += graphs.size(variant);
+  return nodes;
+}
+
 std::vector<Topology> topologies_of(const Schema& schema, const Settings& settings, TensorOptions options) {
   std::vector<Topology> topologies;
   for (const auto& [kind, weight] : graph_kinds(schema, settings))

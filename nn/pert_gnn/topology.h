@@ -34,6 +34,8 @@ struct Topology {
 
   // The API's mixture, or a sample of it for one training step.
   Mixture sample(int32_t api, uint64_t key) const;
+  // In all of its variants together.
+  int64_t nodes_of(const Mixture& mixture) const;
 
   GraphKind kind;
   std::vector<Mixture> mixtures;  // By API, and then the unknown API's.
