@@ -23,6 +23,7 @@ if(MPI_FOUND)
 else()
   target_sources(tailgrad PRIVATE job_absent.cpp)
 endif()
+target_link_options(tailgrad PRIVATE LINKER:--as-needed)  # Each library that is loaded slows every start.
 target_compile_definitions(tailgrad PRIVATE TAILGRAD_VERSION="${PROJECT_VERSION}")
 # CLI11 and JSON are slow to optimise fully. -O0 would slow the libraries too, because the linker keeps this
 # target's copy of each template that they share.

@@ -7,6 +7,8 @@
 
 namespace tailgrad {
 
+inline constexpr uint64_t kGolden = 0x9e3779b97f4a7c15;  // 2^64 over the golden ratio
+
 // SplitMix64's finaliser.
 constexpr uint64_t scramble(uint64_t bits) {
   bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
@@ -17,7 +19,7 @@ constexpr uint64_t scramble(uint64_t bits) {
 // One key from several, such as seed, step and group. Order matters.
 template <class... Parts>
 constexpr uint64_t mix_keys(uint64_t key, Parts... parts) {
-  ((key = scramble(scramble(key + 0x9e3779b97f4a7c15) + static_cast<uint64_t>(parts))), ...);
+  ((key = scramble(scramble(key + kGolden) + static_cast<uint64_t>(parts))), ...);
   return key;
 }
 

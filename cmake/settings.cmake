@@ -36,3 +36,12 @@ function(tailgrad_library name)
   target_include_directories(tailgrad_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
   target_compile_features(tailgrad_${name} PUBLIC cxx_std_23)
 endfunction()
+
+# Compiles a source file as those of kernels/cpu are: once for each of the same Highway targets.
+function(tailgrad_simd_source target source)
+  target_sources(${target} PRIVATE ${source})
+  target_link_libraries(${target} PRIVATE hwy::hwy)
+  set_source_files_properties(${source} PROPERTIES
+    COMPILE_DEFINITIONS "$<TARGET_PROPERTY:tailgrad_cpu_kernels,COMPILE_DEFINITIONS>"
+    COMPILE_OPTIONS "$<TARGET_PROPERTY:tailgrad_cpu_kernels,COMPILE_OPTIONS>")
+endfunction()

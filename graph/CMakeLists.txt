@@ -1,7 +1,9 @@
+find_package(hwy REQUIRED)
 find_package(LibArchive REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(simdjson REQUIRED)
 find_package(ZLIB REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 tailgrad_library(graph
   access_log.cpp origin.cpp readers/envoy.cpp readers/haproxy.cpp
@@ -15,6 +17,8 @@ tailgrad_library(graph
   simulator/alibaba.cpp simulator/arrivals.cpp simulator/built_in.cpp simulator/call_plan.cpp
   simulator/conditions.cpp simulator/in_memory.cpp simulator/recording.cpp simulator/sampled.cpp
   simulator/scenario.cpp simulator/scenario_file.cpp simulator/simulator.cpp simulator/writers.cpp)
+target_include_directories(tailgrad_graph SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+tailgrad_simd_source(tailgrad_graph readers/boundaries.cpp)
 target_link_libraries(tailgrad_graph
   PUBLIC tailgrad::base
   PRIVATE LibArchive::LibArchive nlohmann_json::nlohmann_json simdjson::simdjson ZLIB::ZLIB)

@@ -1,6 +1,9 @@
 #include "graph/assemble.h"
 
 #include <algorithm>
+#include <bit>
+#include <mutex>
+#include <ranges>
 #include <tuple>
 
 #include "base/threads.h"
@@ -11,84 +14,92 @@ namespace tailgrad {
 namespace {
 
 constexpr int64_t kTracesPerThread = 64;
+constexpr int64_t kSlicesPerThread = 2048;
 
 // The tables seen as one, trace by trace.
-class JoinedTables {
+class JoinedTables : public RunsByTrace<Span> {
  public:
-  explicit JoinedTables(std::span<const SpanTable> tables) {
-    Numbering traces;
-    std::vector<int32_t> trace_of_run;
-    for (const SpanTable& table : tables) {
-      for (const SpanTable::Run& run : table.runs()) {
-        runs_.push_back(&run);
-        trace_of_run.push_back(traces.add(span_id(run.trace_id)).number);
-      }
-    }
-    runs_of_trace_.fill(traces.size(), runs_.size(), [&](size_t run) { return trace_of_run[run]; });
-  }
+  explicit JoinedTables(std::span<const SpanTable> tables) : RunsByTrace(tables, std::identity()) {}
 
-  int64_t trace_count() const { return std::ssize(runs_of_trace_.offsets) - 1; }
+  struct Linked {
+    const char* drop_reason;  // Null if the trace is kept.
+    float weight;
+  };
 
-  // Spellings of one id differ only in leading zeros. The longest stands for all.
-  const std::string& trace_id(int64_t trace) const {
-    const auto length = [&](int32_t run) { return runs_[run]->trace_id.size(); };
-    return runs_[std::ranges::max(runs_of_trace_[trace], {}, length)]->trace_id;
-  }
-
-  float weight(int64_t trace) const {
-    double probability = 0;
-    for (const int32_t run : runs_of_trace_[trace])
-      probability = std::max(probability, runs_[run]->probability);
-    return probability > 0 ? static_cast<float>(1 / probability) : 1;
-  }
-
-  // Returns why the trace is dropped, or null.
-  const char* link(int64_t trace, SpanTree& tree) const {
+  Linked link(int64_t trace, SpanTree& tree) const {
     tree.clear();
-    for (const int32_t run : runs_of_trace_[trace]) tree.add(runs_[run]->spans);
-    return tree.link();
+    double probability = 0;
+    for_each_run(trace, [&](const Run& run) {
+      tree.add(run.items);
+      probability = std::max(probability, run.probability);
+    });
+    return {tree.link(), probability > 0 ? static_cast<float>(1 / probability) : 1};
   }
-
- private:
-  std::vector<const SpanTable::Run*> runs_;
-  Buckets runs_of_trace_;
 };
 
 struct ExaminedTrace {
-  int64_t trace;
   const char* drop_reason;
-  int64_t start_us;
-  int64_t latency_us;
-  uint64_t root_operation;
   VariantFinder::Hashes hashes;
-  VariantFinder::Drawn drawn;
-  int64_t spans;
-  std::array<int64_t, SpanTree::kRepairCount> repairs;
 };
 
-std::vector<ExaminedTrace> examine_all(const JoinedTables& tables) {
-  std::vector<ExaminedTrace> examined(tables.trace_count());
-  parallel_for(tables.trace_count(), kTracesPerThread, [&](int64_t begin, int64_t end) {
+// Fills in all of each kept trace's request but its variants, and adds its spans to the counts in `traces`.
+std::vector<ExaminedTrace> examine_all(const JoinedTables& tables, const Numbering& operations,
+                                       std::span<Request> requests, Traces& traces) {
+  std::vector<ExaminedTrace> examined(requests.size());
+  std::mutex counting;
+  parallel_for(std::ssize(requests), kTracesPerThread, [&](int64_t begin, int64_t end) {
     SpanTree tree;
     VariantFinder finder;
+    int64_t spans = 0;
+    std::array<int64_t, SpanTree::kRepairCount> repairs{};
     for (int64_t trace = begin; trace < end; ++trace) {
-      if (const char* drop_reason = tables.link(trace, tree)) {
-        examined[trace] = {.trace = trace, .drop_reason = drop_reason};
-        continue;
-      }
+      const auto [drop_reason, weight] = tables.link(trace, tree);
+      examined[trace].drop_reason = drop_reason;
+      if (drop_reason != nullptr) continue;
+      examined[trace].hashes = finder.examine(tree);
       const Span& root = tree.span(tree.top_down()[0]);
-      examined[trace] = {trace,
-                         nullptr,
-                         root.start_us,
-                         root.duration_us,
-                         root.operation,
-                         finder.examine(tree),
-                         finder.draw_span(tree),
-                         std::ssize(tree.top_down()),
-                         tree.repairs()};
+      const VariantFinder::Drawn drawn = finder.draw_span(tree);
+      requests[trace] = {.trace_id = std::string(tables.trace_id(trace)),
+                         .start_us = root.start_us,
+                         .latency_us = root.duration_us,
+                         .api = operations.find(root.operation),
+                         .weight = weight,
+                         .drawn_operation = operations.find(drawn.operation),
+                         .drawn_own_ms = static_cast<float>(drawn.own_us) / 1000};
+      spans += std::ssize(tree.top_down());
+      std::ranges::transform(repairs, tree.repairs(), repairs.begin(), std::plus());
+    }
+    const std::lock_guard lock(counting);
+    traces.spans += spans;
+    for (const auto [name, count] : std::views::zip(SpanTree::kRepairNames, repairs)) {
+      if (count > 0) traces.repaired[name] += count;
     }
   });
   return examined;
+}
+
+// Deals the requests to slices of time first, so that most sorting is of a few, and on all threads.
+void sort_by_start(std::vector<Request>& requests) {
+  if (requests.empty()) return;
+  const auto starts = requests | std::views::transform(&Request::start_us) | std::ranges::to<std::vector>();
+  const auto [first_us, last_us] = std::ranges::minmax(starts);
+  const int shift = std::bit_width(static_cast<uint64_t>(last_us - first_us) / requests.size());
+  const int64_t slice_count = ((last_us - first_us) >> shift) + 1;
+  Buckets slices;
+  slices.fill(slice_count, starts.size(),
+              [&](size_t at) { return static_cast<int32_t>((starts[at] - first_us) >> shift); });
+  std::vector<Request> sorted;
+  reserve_on_huge_pages(sorted, requests.size());
+  sorted.resize(requests.size());
+  parallel_for(slice_count, kSlicesPerThread, [&](int64_t begin, int64_t end) {
+    for (int32_t at = slices.offsets[begin]; at < slices.offsets[end]; ++at)
+      sorted[at] = std::move(requests[slices.items[at]]);
+    for (int64_t slice = begin; slice < end; ++slice) {
+      std::ranges::sort(sorted.begin() + slices.offsets[slice], sorted.begin() + slices.offsets[slice + 1],
+                        {}, [](const Request& one) { return std::tie(one.start_us, one.trace_id); });
+    }
+  });
+  requests = std::move(sorted);
 }
 
 // The first trace to show a PERT variant. It may be the first of its span variant too.
@@ -141,10 +152,10 @@ CountsByReason for_each_trace(std::span<const SpanTable> span_tables,
   CountsByReason dropped;
   SpanTree tree;
   for (int64_t trace = 0; trace < tables.trace_count(); ++trace) {
-    if (const char* drop_reason = tables.link(trace, tree)) {
+    if (const char* drop_reason = tables.link(trace, tree).drop_reason) {
       ++dropped[drop_reason];
     } else {
-      visit(tables.trace_id(trace), tree);
+      visit(std::string(tables.trace_id(trace)), tree);
     }
   }
   return dropped;
@@ -174,25 +185,28 @@ Assembler::Assembler(std::span<const SpanTable> tables, const Ranks& ranks) : ra
 void Assembler::add(std::span<const SpanTable> span_tables) {
   for (const SpanTable& table : span_tables) add_counts(traces_.repaired, table.repaired());
   const JoinedTables tables(span_tables);
+  std::vector<Request>& requests = traces_.requests;
+  size_t kept = requests.size();
+  if (kept == 0) reserve_on_huge_pages(requests, tables.trace_count());
+  requests.resize(kept + tables.trace_count());
+  const std::span<Request> added = std::span(requests).subspan(kept);
+  const std::vector<ExaminedTrace> examined = examine_all(tables, operations_, added, traces_);
   std::vector<Example> examples;
-  for (const ExaminedTrace& trace : examine_all(tables)) {
-    if (trace.drop_reason != nullptr) {
-      ++traces_.dropped[trace.drop_reason];
+  for (int64_t trace = 0; trace < std::ssize(added); ++trace) {
+    const auto& [drop_reason, hashes] = examined[trace];
+    if (drop_reason != nullptr) {
+      ++traces_.dropped[drop_reason];
       continue;
     }
-    traces_.spans += trace.spans;
-    for (size_t repair = 0; repair < trace.repairs.size(); ++repair) {
-      if (trace.repairs[repair] > 0)
-        traces_.repaired[SpanTree::kRepairNames[repair]] += trace.repairs[repair];
-    }
-    const auto span = span_.add(trace.hashes.span);
-    const auto pert = pert_.add(trace.hashes.pert);
-    if (pert.is_new) examples.push_back({trace.trace, pert.number, span.is_new ? span.number : -1});
-    traces_.requests.push_back({tables.trace_id(trace.trace), trace.start_us, trace.latency_us,
-                                operations_.find(trace.root_operation), span.number, pert.number,
-                                tables.weight(trace.trace), operations_.find(trace.drawn.operation),
-                                static_cast<float>(trace.drawn.own_us) / 1000});
+    const auto span = span_.add(hashes.span);
+    const auto pert = pert_.add(hashes.pert);
+    if (pert.is_new) examples.push_back({trace, pert.number, span.is_new ? span.number : -1});
+    Request& request = requests[kept++];
+    if (&request != &added[trace]) request = std::move(added[trace]);
+    request.span_variant = span.number;
+    request.pert_variant = pert.number;
   }
+  requests.resize(kept);
   traces_.catalog.span_variants.resize(span_.hashes.size());
   traces_.catalog.pert_variants.resize(pert_.hashes.size());
   build_variants(tables, examples, operations_, traces_.catalog);
@@ -256,8 +270,7 @@ Traces Assembler::finish() && {
       if (rank != ranks_.own()) merge(messages[rank]);
     }
   }
-  std::ranges::sort(traces_.requests, {},
-                    [](const Request& one) { return std::tie(one.start_us, one.trace_id); });
+  sort_by_start(traces_.requests);
   number_by_appearance(traces_.requests, &Request::span_variant, traces_.catalog.span_variants);
   number_by_appearance(traces_.requests, &Request::pert_variant, traces_.catalog.pert_variants);
   name_in_order_of_appearance();

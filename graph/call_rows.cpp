@@ -1,6 +1,7 @@
 #include "graph/call_rows.h"
 
 #include <algorithm>
+#include <bit>
 #include <tuple>
 
 #include "base/threads.h"
@@ -10,88 +11,155 @@ namespace tailgrad {
 namespace {
 
 using Row = CallRows::Row;
-using Rows = std::span<const Row* const>;
 
 constexpr int64_t kTracesToLinkPerThread = 256;
 constexpr uint64_t kLostParent = 1;  // No call has this id.
+constexpr uint64_t kFirstCallId = 2;
 
-bool is_inside(std::string_view id, std::string_view outer) {
-  return id.size() > outer.size() && id[outer.size()] == '.' && id.starts_with(outer);
-}
+// Hashes an id, and then the ids of its callers. A sum over words lets each cost only what is cut off.
+class CallPath {
+ public:
+  // It reads up to a word past the end of `id`.
+  explicit CallPath(std::string_view id) : id_(id) { sum_ = terms_from(0); }
 
-// Puts callers before their calls and, of one id's rows, the longest first.
-auto order_of(const Row* row) {
-  return std::tuple(std::string_view(row->rpc_id), -row->duration_us, row->start_us, row->operation,
-                    row->caller_known, row->queued);
-}
+  uint64_t hash() const {
+    static_assert(std::endian::native == std::endian::little);
+    const size_t left = id_.size() % 8;
+    const uint64_t tail = word_at(id_.size() - left) & ((uint64_t{1} << 8 * left) - 1);
+    return scramble((sum_ + kGolden * id_.size()) ^ tail);
+  }
+
+  bool go_to_caller() {
+    const size_t dot = id_.rfind('.');
+    if (dot == std::string_view::npos) return false;
+    sum_ -= terms_from(dot - dot % 8);
+    id_ = id_.substr(0, dot);
+    return true;
+  }
+
+ private:
+  uint64_t word_at(size_t at) const {
+    uint64_t word = 0;
+    std::memcpy(&word, id_.data() + at, sizeof word);
+    return word;
+  }
+
+  uint64_t terms_from(size_t at) const {
+    uint64_t sum = 0;
+    for (; at + 8 <= id_.size(); at += 8) sum += scramble(word_at(at) + kGolden * (at + 1));
+    return sum;
+  }
+
+  std::string_view id_;
+  uint64_t sum_;
+};
 
 class TraceLinker {
  public:
-  void link(const std::string& trace_id, std::vector<const Row*>& rows, SpanTable& table) {
-    std::ranges::sort(rows, {}, order_of);
-    const auto repeats = std::ranges::unique(rows, {}, order_of);
-    const int64_t repeated = std::ssize(repeats);
-    rows.erase(repeats.begin(), repeats.end());
+  void add(std::span<const Row> rows) {
+    for (const Row& row : rows) {
+      __builtin_prefetch(row.id_text);
+      rows_.push_back(&row);
+    }
+  }
+
+  // Turns the rows that were added into spans, and forgets them.
+  void link(std::string_view trace_id, SpanTable& table) {
+    group_by_id();
     spans_.clear();
-    callers_.clear();
-    adopted_ = 0;
-    shared_ = 0;
-    for (auto first = rows.begin(); first != rows.end();) {
-      const auto last =
-          std::find_if(first, rows.end(), [&](const Row* row) { return row->rpc_id != (*first)->rpc_id; });
-      add_calls({first, last});
-      first = last;
+    repeated_ = adopted_ = shared_ = 0;
+    int64_t entries = 0;
+    for (int32_t id = 0; id < ids_.size(); ++id) {
+      const std::span<const int32_t> rows = rows_of_id_[id];
+      const uint64_t parent = parent_of(id, rows);
+      entries += parent < kFirstCallId ? 1 : 0;
+      if (rows.size() == 1) {
+        add_span(rows_[rows[0]]->call, rows_[rows[0]]->call, kFirstCallId + id, parent);
+      } else {
+        add_calls(rows, kFirstCallId + id, parent);
+      }
     }
+    rows_.clear();
     // Beside other calls that have no caller, an entry such as 0.1 is only a part of the request.
-    const bool has_lost = std::ranges::contains(spans_, kLostParent, &Span::parent);
-    for (Span& span : spans_) {
-      if (has_lost && span.parent == kNoParent) span.parent = kLostParent;
-      table.add(trace_id, span);
+    if (entries > 1) {
+      for (Span& span : spans_) span.parent = std::max(span.parent, kLostParent);
     }
+    table.add(trace_id, spans_);
     if (std::ranges::count(spans_, kNoParent, &Span::parent) != 1) return;
-    table.note_repairs("repeated_span", repeated);
+    table.note_repairs("repeated_span", repeated_);
     table.note_repairs("missing_parent", adopted_);
     table.note_repairs("shared_span_id", shared_);
   }
 
  private:
-  // The nearest caller that was recorded. A request enters at 0, or further down from an unknown caller.
-  uint64_t parent_of(Rows rows) {
-    const std::string_view id = rows[0]->rpc_id;
-    while (!callers_.empty() && !is_inside(id, callers_.back())) callers_.pop_back();
-    const size_t dot = id.rfind('.');
-    if (callers_.empty()) {
-      const bool enters = dot == std::string_view::npos || std::ranges::none_of(rows, &Row::caller_known);
-      return enters && spans_.empty() ? kNoParent : kLostParent;
+  using Timing = CallRows::Call;
+
+  void group_by_id() {
+    ids_.clear(rows_.size());
+    paths_.clear();
+    id_of_row_.clear();
+    for (const Row* row : rows_) {
+      const CallPath path(row->rpc_id());
+      const auto [number, is_new] = ids_.add(path.hash());
+      if (is_new) paths_.push_back(path);
+      id_of_row_.push_back(number);
     }
-    if (dot != callers_.back().size()) ++adopted_;
-    return hash_text(callers_.back());
+    rows_of_id_.fill(ids_.size(), rows_.size(), [&](size_t row) { return id_of_row_[row]; });
+  }
+
+  // The nearest caller that was recorded. A request enters at 0, or further down from an unknown caller.
+  uint64_t parent_of(int32_t id, std::span<const int32_t> rows) {
+    int64_t steps = 0;
+    for (CallPath path = paths_[id]; path.go_to_caller(); ++steps) {
+      if (const int32_t caller = ids_.find(path.hash()); caller != Numbering::kAbsent) {
+        adopted_ += steps > 0 ? 1 : 0;
+        return kFirstCallId + caller;
+      }
+    }
+    const auto has_caller = [&](int32_t row) { return rows_[row]->call.caller_known; };
+    return steps == 0 || std::ranges::none_of(rows, has_caller) ? kNoParent : kLostParent;
+  }
+
+  void add_span(const Timing& timed, const Timing& named, uint64_t id, uint64_t parent) {
+    spans_.push_back({id, parent, named.operation, timed.start_us, std::max<int64_t>(timed.duration_us, 0),
+                      named.queued, false, false, timed.duration_us < 0});
   }
 
   // The rows of one id are one call for each callee that they name. The longest row is the caller's, and
   // gives the times. The longest call gets the children.
-  void add_calls(Rows rows) {
-    const uint64_t parent = parent_of(rows);
-    const uint64_t id = hash_text(rows[0]->rpc_id);
-    callers_.emplace_back(rows[0]->rpc_id);
-    const auto add = [&](const Row& timed, const Row& named, uint64_t span) {
-      spans_.push_back({span, parent, named.operation, timed.start_us,
-                        std::max<int64_t>(timed.duration_us, 0), named.queued, false, false,
-                        timed.duration_us < 0});
+  void add_calls(std::span<const int32_t> rows, uint64_t id, uint64_t parent) {
+    const auto order_of = [](const Timing* call) {
+      return std::tuple(-int64_t{call->duration_us}, call->start_us, call->operation,
+                        bool{call->caller_known}, bool{call->queued});
     };
-    callees_.clear(rows.size());
-    for (const Row* row : rows) {
-      if (row->callee == 0 || !callees_.add(row->callee).is_new) continue;
-      const bool is_first = callees_.size() == 1;
-      add(is_first ? *rows[0] : *row, *row, is_first ? id : mix_keys(id, row->callee));
-      shared_ += is_first ? 0 : 1;
+    calls_.clear();
+    for (const int32_t row : rows) calls_.push_back(&rows_[row]->call);
+    std::ranges::sort(calls_, {}, order_of);
+    const auto repeats = std::ranges::unique(calls_, {}, order_of);
+    repeated_ += std::ssize(repeats);
+    calls_.erase(repeats.begin(), repeats.end());
+
+    callees_.clear(calls_.size());
+    for (const Timing* call : calls_) {
+      if (call->callee == 0 || !callees_.add(call->callee).is_new) continue;
+      if (callees_.size() == 1) {
+        add_span(*calls_[0], *call, id, parent);
+      } else {
+        add_span(*call, *call, kFirstCallId + ids_.size() + shared_++, parent);
+      }
     }
-    if (callees_.size() == 0) add(*rows[0], *rows[0], id);
+    if (callees_.size() == 0) add_span(*calls_[0], *calls_[0], id, parent);
   }
 
-  std::vector<Span> spans_;
-  std::vector<std::string_view> callers_;  // The ids on the way down to the current one.
+  std::vector<const Row*> rows_;
+  Numbering ids_;
+  std::vector<CallPath> paths_;
+  std::vector<int32_t> id_of_row_;
+  Buckets rows_of_id_;
+  std::vector<const Timing*> calls_;
   Numbering callees_;
+  std::vector<Span> spans_;
+  int64_t repeated_ = 0;
   int64_t adopted_ = 0;
   int64_t shared_ = 0;
 };
@@ -99,37 +167,20 @@ class TraceLinker {
 }  // namespace
 
 void link_call_rows(std::span<const CallRows> parts, std::vector<SpanTable>& tables) {
-  Numbering traces;
-  std::vector<const std::string*> trace_ids;
-  std::vector<const Row*> rows;
-  std::vector<int32_t> trace_of_row;
-  for (const CallRows& part : parts) {
-    std::vector<int32_t> numbers;
-    for (const std::string& id : part.trace_ids) {
-      const auto [number, is_new] = traces.add(hash_text(id));
-      if (is_new) trace_ids.push_back(&id);
-      numbers.push_back(number);
-    }
-    for (const Row& row : part.rows) {
-      rows.push_back(&row);
-      trace_of_row.push_back(numbers[row.trace]);
-    }
-  }
-  if (rows.empty()) return;
-  Buckets rows_of_trace;
-  rows_of_trace.fill(traces.size(), rows.size(), [&](size_t row) { return trace_of_row[row]; });
-
-  const int shares = part_count(traces.size(), kTracesToLinkPerThread);
+  const RunsByTrace<Row> runs(parts, &CallRows::rows);
+  const int64_t count = runs.trace_count();
+  if (count == 0) return;
+  const int shares = part_count(count, kTracesToLinkPerThread);
   const size_t first_table = tables.size();
   tables.resize(first_table + shares);
   parallel_parts(shares, [&](int share) {
     TraceLinker linker;
-    std::vector<const Row*> own;
-    for (int32_t trace = share; trace < traces.size(); trace += shares) {
-      own.clear();
-      for (const int32_t row : rows_of_trace[trace]) own.push_back(rows[row]);
-      linker.link(*trace_ids[trace], own, tables[first_table + share]);
+    SpanTable table;
+    for (int64_t trace = count * share / shares; trace < count * (share + 1) / shares; ++trace) {
+      runs.for_each_run(trace, [&](const TraceRun<Row>& run) { linker.add(run.items); });
+      linker.link(runs.trace_id(trace), table);
     }
+    tables[first_table + share] = std::move(table);
   });
 }
 

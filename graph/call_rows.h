@@ -2,38 +2,47 @@
 
 #include <cstdint>
 #include <span>
-#include <string>
+#include <string_view>
 #include <vector>
 
+#include "graph/blocks.h"
 #include "graph/span_table.h"
 
 namespace tailgrad {
 
 // Rows of Alibaba's call graphs. A call may have two, and its id is its place in the tree, such as 0.1.2.
-struct CallRows {
-  struct Row {
-    std::string rpc_id;
+class CallRows {
+ public:
+  struct Call {
     uint64_t callee;     // A hash of its name, or zero if that was not recorded.
     uint64_t operation;  // From SpanTable::operation.
     int64_t start_us;
-    int64_t duration_us;  // -1 if it was not recorded.
-    int32_t trace;        // In `trace_ids`.
-    bool caller_known;
-    bool queued;
+    int64_t duration_us : 62;  // -1 if it was not recorded.
+    bool caller_known : 1;
+    bool queued : 1;
   };
 
-  int32_t number_of(std::string_view trace_id) {
-    const auto [number, is_new] = trace_numbers.add(hash_text(trace_id));
-    if (is_new) trace_ids.emplace_back(trace_id);
-    return number;
+  struct Row {
+    std::string_view rpc_id() const { return {id_text, id_size}; }
+
+    const char* id_text;
+    size_t id_size;
+    Call call;
+  };
+
+  void add(std::string_view trace_id, std::string_view rpc_id, const Call& call) {
+    rows_.add(trace_id, {ids_.add(rpc_id).data(), rpc_id.size(), call});
+    id_bytes_ += std::ssize(rpc_id);
   }
 
-  // About what they take in memory, with room for the lists to grow.
-  int64_t bytes() const { return 2 * (std::ssize(rows) + std::ssize(trace_ids)) * int64_t{sizeof(Row)}; }
+  const TraceRuns<Row>& rows() const { return rows_; }
+  // About what they take in memory.
+  int64_t bytes() const { return rows_.bytes() + id_bytes_; }
 
-  std::vector<std::string> trace_ids;
-  Numbering trace_numbers;
-  std::vector<Row> rows;
+ private:
+  TraceRuns<Row> rows_;
+  Blocks<char> ids_;
+  int64_t id_bytes_ = 0;
 };
 
 // Adds tables that hold one span a call.

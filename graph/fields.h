@@ -2,7 +2,6 @@
 
 #include "graph/access_log.h"
 #include "graph/bytes.h"
-#include "graph/call_rows.h"
 #include "graph/metric_table.h"
 #include "graph/traces.h"
 
@@ -32,11 +31,6 @@ auto fields_of(MaybeConst<Traces> auto& traces) {
 auto fields_of(MaybeConst<SeriesKey> auto& key) {
   auto& [service, feature, instance, fallback, part, counter] = key;
   return std::tie(service, feature, instance, fallback, part, counter);
-}
-
-auto fields_of(MaybeConst<CallRows::Row> auto& row) {
-  auto& [rpc_id, callee, operation, start, duration, trace, caller_known, queued] = row;
-  return std::tie(rpc_id, callee, operation, start, duration, trace, caller_known, queued);
 }
 
 auto fields_of(MaybeConst<AccessLog::Hop> auto& hop) {

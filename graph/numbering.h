@@ -5,18 +5,18 @@
 #include <string_view>
 #include <vector>
 
+#include "base/pages.h"
 #include "base/random.h"
 
 namespace tailgrad {
 
 // Ids, names and call trees are told apart by 64-bit hashes, which depend on their text alone.
-inline uint64_t hash_text(std::string_view text, uint64_t seed = 0) {
+[[gnu::always_inline]] inline uint64_t hash_text(std::string_view text, uint64_t seed = 0) {
   const auto load = [&]<class Word>(Word word, size_t at) {
     std::memcpy(&word, text.data() + at, sizeof word);
     return uint64_t{word};
   };
   const size_t size = text.size();
-  constexpr uint64_t kGolden = 0x9e3779b97f4a7c15;
   uint64_t hash = seed + kGolden * (size + 1);
   uint64_t last = 0;
   if (size >= 8) {
@@ -43,7 +43,7 @@ class Numbering {
 
   Numbering() { clear(0); }
 
-  Entry add(uint64_t hash) {
+  [[gnu::always_inline]] Entry add(uint64_t hash) {
     Slot& slot = slots_[position(hash)];
     if (slot.number != kAbsent) return {slot.number, false};
     slot = {hash, size_++};
@@ -52,11 +52,14 @@ class Numbering {
   }
 
   int32_t find(uint64_t hash) const { return slots_[position(hash)].number; }
+  // For a hash that will soon be added or found.
+  void fetch(uint64_t hash) const { __builtin_prefetch(&slots_[hash & (slots_.size() - 1)]); }
   int32_t size() const { return size_; }
 
   void clear(size_t expected) {
     size_t capacity = 8;
     while (capacity < 4 * expected) capacity *= 2;
+    if (capacity > slots_.capacity()) reserve_on_huge_pages(slots_, capacity);
     slots_.assign(capacity, Slot{});
     size_ = 0;
   }
@@ -74,7 +77,7 @@ class Numbering {
     return at;
   }
 
-  void grow() {
+  [[gnu::noinline]] void grow() {
     std::vector<Slot> old(2 * slots_.size());
     old.swap(slots_);
     for (const Slot& slot : old) {

@@ -6,16 +6,20 @@
 #include <cstdlib>
 
 #include "graph/buckets.h"
-#include "graph/fields.h"
+#include "graph/bytes.h"
 
 namespace tailgrad {
 namespace {
 
 enum class Spilled : uint8_t { kRun, kCallRow };
 
-// From the hash's high bits, since a Numbering places it by its low ones.
-int32_t spill_part_of(std::string_view trace_id) {
-  return static_cast<int32_t>((span_id(trace_id) >> 40) % Spill::kParts);
+// By the key's high bits, since a Numbering places it by its low ones.
+template <class Item>
+Buckets runs_by_part(const TraceRuns<Item>& all) {
+  Buckets parts;
+  parts.fill(Spill::kParts, all.runs().size(),
+             [&](size_t run) { return static_cast<int32_t>((all.runs()[run].key >> 40) % Spill::kParts); });
+  return parts;
 }
 
 void check_spill(bool done, const std::string& folder) {
@@ -46,23 +50,19 @@ void Spill::append(int part, std::string_view bytes) {
 }
 
 void Spill::take(SpanTable& table, CallRows& calls) {
-  const std::vector<SpanTable::Run>& runs = table.runs();
-  std::vector<int32_t> parts;
-  for (const SpanTable::Run& run : runs) parts.push_back(spill_part_of(run.trace_id));
-  Buckets runs_of_part;
-  runs_of_part.fill(kParts, runs.size(), [&](size_t run) { return parts[run]; });
-  parts.clear();
-  for (const std::string& trace_id : calls.trace_ids) parts.push_back(spill_part_of(trace_id));
-  Buckets rows_of_part;
-  rows_of_part.fill(kParts, calls.rows.size(), [&](size_t row) { return parts[calls.rows[row].trace]; });
-
+  const Buckets spans_of_part = runs_by_part(table);
+  const Buckets rows_of_part = runs_by_part(calls.rows());
   ByteWriter writer;
   for (int part = 0; part < kParts; ++part) {
     writer.bytes.clear();
-    for (const int32_t run : runs_of_part[part])
-      writer.put(Spilled::kRun, runs[run].trace_id, runs[run].spans, runs[run].probability);
-    for (const int32_t row : rows_of_part[part])
-      writer.put(Spilled::kCallRow, calls.trace_ids[calls.rows[row].trace], calls.rows[row]);
+    for (const int32_t run : spans_of_part[part]) {
+      const auto& [trace_id, spans, probability] = *table.runs()[run].run;
+      writer.put(Spilled::kRun, trace_id, spans, probability);
+    }
+    for (const int32_t run : rows_of_part[part]) {
+      const auto& [trace_id, rows, _] = *calls.rows().runs()[run].run;
+      for (const CallRows::Row& row : rows) writer.put(Spilled::kCallRow, trace_id, row.rpc_id(), row.call);
+    }
     if (!writer.bytes.empty()) append(part, writer.bytes);
   }
   table.forget_spans();
@@ -84,16 +84,16 @@ std::string Spill::part(int number) const {
 }
 
 void Spill::restore(std::string_view part, SpanTable& table, CallRows& calls) {
-  std::string trace_id;
+  std::string trace_id, rpc_id;
   std::vector<Span> spans;
   for (ByteReader reader(part); !reader.done();) {
     if (reader.next<Spilled>() == Spilled::kRun) {
       reader.get(trace_id, spans);
-      for (const Span& span : spans) table.add(trace_id, span);
+      table.add(trace_id, spans);
       table.note_sampling(reader.next<double>());
     } else {
-      reader.get(trace_id, calls.rows.emplace_back());
-      calls.rows.back().trace = calls.number_of(trace_id);
+      reader.get(trace_id, rpc_id);
+      calls.add(trace_id, rpc_id, reader.next<CallRows::Call>());
     }
   }
 }

@@ -40,7 +40,7 @@ class VariantFinder {
   };
 
   // At one instant, calls end before others start, and calls of no length come between.
-  enum class Rank : uint8_t { kEnd, kInstant, kStart };
+  enum class Rank : int32_t { kEnd, kInstant, kStart };
 
   struct Event {
     int64_t time_us;

@@ -1,7 +1,5 @@
 #include "kernels/memory.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -12,12 +10,12 @@
 #include <unordered_map>
 
 #include "base/error.h"
+#include "base/pages.h"
 #include "kernels/cuda/runtime.h"
 
 namespace tailgrad {
 namespace {
 
-constexpr size_t kHugePage = size_t{2} << 20;
 std::atomic<bool> checked = false;
 
 // Four sizes for each power of two, so that batches of similar sizes reuse each other's blocks.
@@ -28,10 +26,9 @@ size_t size_class(size_t bytes) {
 
 std::align_val_t alignment_for(size_t size) { return std::align_val_t{size >= kHugePage ? kHugePage : 64}; }
 
-// With small pages, a pass over large tensors spends much of its time translating addresses.
 void* allocate_on_host(size_t size) {
   void* block = ::operator new(size, alignment_for(size), std::nothrow);
-  if (block != nullptr && size >= kHugePage) madvise(block, size, MADV_HUGEPAGE);
+  if (block != nullptr) prefer_huge_pages(block, size);
   return block;
 }
 

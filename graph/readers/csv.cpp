@@ -1,9 +1,7 @@
 #include "graph/readers/csv.h"
 
 #include <algorithm>
-#include <bit>
 #include <cctype>
-#include <cstring>
 
 #include "base/error.h"
 #include "graph/readers/numbers.h"
@@ -73,70 +71,75 @@ CsvRows::CsvRows(std::string_view text, char separator)
       end_(begin_ + text.size()),
       at_(begin_),
       row_start_(begin_),
-      separator_(separator) {
-  scan_block(begin_);
-}
+      window_(begin_),
+      unscanned_(begin_),
+      separator_(separator) {}
 
-// The compiler turns the first loop into vector compares, and each product gathers eight of their bits.
-void CsvRows::scan_block(const char* block) {
-  static_assert(std::endian::native == std::endian::little);
-  const char separator = separator_;
-  uint8_t flags[64];
-  for (int at = 0; at < 64; ++at) {
-    flags[at] = uint8_t{block[at] == separator} | uint8_t{block[at] == '\n'} | uint8_t{block[at] == '\r'};
+// The end of the text counts as a boundary, so this always finds one.
+void CsvRows::scan_window() {
+  size_t count = 0;
+  while (count == 0) {
+    window_ = unscanned_;
+    const size_t size = std::min<size_t>(kWindow, end_ - window_);
+    unscanned_ += size;
+    count = find_boundaries({window_, size}, separator_, boundaries_.data());
+    if (unscanned_ == end_) boundaries_[count++] = static_cast<uint16_t>(size);
   }
-  uint64_t bits = 0;
-  for (int at = 0; at < 64; at += 8) {
-    uint64_t word = 0;
-    std::memcpy(&word, flags + at, 8);
-    bits |= (word * 0x0102040810204080 >> 56) << at;
-  }
-  block_ = block;
-  boundaries_ = bits;
+  next_boundary_ = boundaries_.data();
+  boundaries_end_ = next_boundary_ + count;
 }
 
 inline const char* CsvRows::next_boundary() {
-  while (boundaries_ == 0) {
-    if (end_ - block_ <= 64) return end_;
-    scan_block(block_ + 64);
-  }
-  const char* boundary = block_ + std::countr_zero(boundaries_);
-  boundaries_ &= boundaries_ - 1;
-  return std::min(boundary, end_);
+  if (next_boundary_ == boundaries_end_) [[unlikely]]
+    scan_window();
+  return window_ + *next_boundary_++;
 }
 
-// Leaves at_ on the boundary after the cell.
-std::string_view CsvRows::take_quoted(const char* quote) {
+// A cell that may have spaces or quotes around it. Leaves at_ on the boundary after it.
+std::string_view CsvRows::take_untidy(const char* start) {
+  const std::string_view cell = trim(start, at_);
+  if (!cell.starts_with('"')) return cell;
+  const char* quote = cell.data();
   const char* close = std::find(quote + 1, end_, '"');
   bool escapes = false;
   for (; end_ - close > 1 && close[1] == '"'; close = std::find(close + 2, end_, '"')) escapes = true;
   unclosed_ = close == end_;
-  if (close > at_) {
-    scan_block(close);
-    at_ = next_boundary();
-  }
+  while (at_ < close) at_ = next_boundary();
   const std::string_view rest = unclosed_ ? "" : trim(close + 1, at_);
   if (!escapes && rest.empty()) return trim(quote + 1, close);
   std::string& text = unescaped_.emplace_back();
   for (const char* byte = quote + 1; byte < close; byte += *byte == '"' ? 2 : 1) text += *byte;
-  return text += rest;
+  text.append(rest).append(kPadding, '\0');
+  return {text.data(), text.size() - kPadding};
 }
 
 bool CsvRows::next() {
+  if (!unescaped_.empty()) unescaped_.clear();
   while (at_ < end_) {
-    cells_.clear();
-    if (!unescaped_.empty()) unescaped_.clear();
     row_start_ = at_;
+    size_t count = 0;
     size_t filled = 0;
-    for (bool more = true; more; ++at_) {
-      const char* start = at_;
-      at_ = next_boundary();
-      std::string_view cell = trim(start, at_);
-      if (cell.starts_with('"')) cell = take_quoted(cell.data());
-      cells_.emplace_back(cell.data(), cell.size());
+    const char* start = at_;
+    for (bool more = true; more;) {
+      const char* stop = next_boundary();
+      std::string_view cell(start, stop);
+      // Spaces and tabs come before the quote in ASCII.
+      const auto first = static_cast<uint8_t>(*start);
+      const auto last = static_cast<uint8_t>(*(stop - int{start < stop}));
+      if (std::min(first, last) <= '"') [[unlikely]] {
+        at_ = stop;
+        cell = take_untidy(start);
+        stop = at_;
+      }
+      if (count == cells_.size()) [[unlikely]]
+        cells_.resize(2 * count + 1);
+      cells_[count++] = cell;
       filled += cell.size();
-      more = at_ < end_ && *at_ == separator_;
+      more = stop < end_ && *stop == separator_;
+      start = stop + 1;
     }
+    at_ = start;
+    cell_count_ = count;
     if (filled > 0) return true;
   }
   return false;
@@ -207,14 +210,7 @@ size_t whole_rows(std::string_view text, const CsvHeader& header) {
 }
 
 int64_t count_lines(std::string_view text, const CsvHeader& header) {
-  const char line_end = header.line_end;
-  int64_t lines = 0;
-  for (size_t start = 0; start < text.size(); start += 240) {
-    uint8_t in_block = 0;  // One byte a lane lets the compiler count a whole vector at once.
-    for (const char byte : text.substr(start, 240)) in_block += uint8_t{byte == line_end};
-    lines += in_block;
-  }
-  return lines;
+  return static_cast<int64_t>(count_byte(text, header.line_end));
 }
 
 }  // namespace tailgrad

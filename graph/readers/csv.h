@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <deque>
 #include <initializer_list>
@@ -9,13 +10,15 @@
 #include <vector>
 
 #include "base/function_ref.h"
+#include "graph/readers/boundaries.h"
 
 namespace tailgrad {
 
 // Parsers read in blocks, so this many bytes past the end of their text must be readable.
 inline constexpr size_t kPadding = 64;
 
-// Splits padded text into rows of trimmed cells. Lines end in LF, CRLF or CR, and quotes are RFC 4180's.
+// Splits padded text into rows of trimmed cells, which are padded too. Lines end in LF, CRLF or CR, and
+// quotes are RFC 4180's.
 class CsvRows {
  public:
   CsvRows(std::string_view text, char separator);
@@ -23,26 +26,32 @@ class CsvRows {
   // Moves to the next row that has anything in it.
   bool next();
 
-  std::span<const std::string_view> cells() const { return cells_; }
+  std::span<const std::string_view> cells() const { return {cells_.data(), cell_count_}; }
   size_t row_start() const { return row_start_ - begin_; }
   size_t row_end() const { return std::min(at_, end_) - begin_; }
   // Whether the text ended inside a quoted cell.
   bool unclosed() const { return unclosed_; }
 
  private:
-  void scan_block(const char* block);
+  static constexpr size_t kWindow = 4096;
+
+  void scan_window();
   const char* next_boundary();
-  std::string_view take_quoted(const char* quote);
+  std::string_view take_untidy(const char* start);
 
   const char* begin_;
   const char* end_;
   const char* at_;
   const char* row_start_;
-  const char* block_ = nullptr;
-  uint64_t boundaries_ = 0;  // A bit for each separator or line end still ahead in the 64 bytes at block_.
+  const char* window_;  // The text whose separators and line ends are in boundaries_.
+  const char* unscanned_;
+  std::array<uint16_t, kWindow + kBoundarySlack> boundaries_;
+  const uint16_t* next_boundary_ = nullptr;
+  const uint16_t* boundaries_end_ = nullptr;
   char separator_;
   bool unclosed_ = false;
   std::vector<std::string_view> cells_;
+  size_t cell_count_ = 0;
   std::deque<std::string> unescaped_;
 };
 

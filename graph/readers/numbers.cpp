@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <charconv>
 #include <string>
+
+#include "graph/names.h"
 
 namespace tailgrad {
 namespace {
@@ -28,14 +29,11 @@ bool take(std::string_view& text, std::string_view prefix) {
 
 }  // namespace
 
-bool is_blank(std::string_view text) {
-  static constexpr std::array<std::string_view, 10> kWords = {"",     "-",    "nan",  "na",   "n/a",
-                                                              "#n/a", "<na>", "null", "none", "\\n"};
-  if (text == "undefined") return true;
-  if (text.size() > 4 || (!text.empty() && !std::string_view("nN-#<\\").contains(text[0]))) return false;
-  std::string lower(text);
-  for (char& letter : lower) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return std::ranges::contains(kWords, lower);
+bool is_word_for_blank(std::string_view text) {
+  if (text.size() > 1 && text[0] == '-') return false;
+  static constexpr std::array<std::string_view, 9> kWords = {"-",    "nan",  "na",   "n/a", "#n/a",
+                                                             "<na>", "null", "none", "\\n"};
+  return std::ranges::contains(kWords, lower_case(text));
 }
 
 std::optional<double> parse_number(std::string_view text, char decimal_mark) {

@@ -5,8 +5,17 @@
 
 namespace tailgrad {
 
+bool is_word_for_blank(std::string_view text);
+
 // Whether a cell says that it has no value: it is empty, or NaN, NA, null or the like.
-bool is_blank(std::string_view text);
+[[gnu::always_inline]] inline bool is_blank(std::string_view text) {
+  // Readers ask this of most cells, so the few that may be such a word are picked out here.
+  if (text.empty()) return true;
+  const char first = text[0];
+  const bool may_be_word =
+      (first | 0x20) == 'n' || first == '-' || first == '#' || first == '<' || first == '\\';
+  return (may_be_word && text.size() <= 4 && is_word_for_blank(text)) || text == "undefined";
+}
 
 // Reads a number whose decimal mark is '.' or ','. The other mark, a space or an apostrophe may group its
 // thousands, and a percent sign may follow.

@@ -7,7 +7,7 @@
 namespace tailgrad {
 namespace {
 
-constexpr size_t kPieceBytes = 1 << 21;
+constexpr size_t kPieceBytes = 1 << 18;  // It stays in the L2 cache from the copy to the last pass.
 constexpr size_t kMaxRowMiB = 16;
 constexpr size_t kMaxDocumentMiB = 1024;
 constexpr size_t kSlack = 2 * kPadding;  // For a cut's closer too.

@@ -37,28 +37,29 @@ constexpr std::pair<std::string_view, double> kUnits[] = {{"us", 1},
                                                           {"", 0},
                                                           {"utc", 0}};
 
-// Up to 19 digits, eight at a time. Returns -1 for anything else.
-int64_t parse_digits(std::string_view text) {
+// The first `count` digits of a word, from 1 to 8. Anything else sets bits of `faults`.
+inline uint64_t digits_in_word(const char* text, size_t count, uint64_t& faults) {
+  uint64_t word = 0;
+  std::memcpy(&word, text, 8);
+  word = (word ^ 0x3030303030303030) << (64 - 8 * count);
+  faults |= (word | (word + 0x7676767676767676)) & 0x8080808080808080;
+  word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ff;
+  word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffff;
+  return static_cast<uint32_t>(word * 10'000 + (word >> 32));
+}
+
+// Up to 19 digits of a padded cell. Returns -1 for anything else.
+[[gnu::always_inline]] inline int64_t parse_digits(std::string_view text) {
   if (text.empty() || text.size() > 19) return -1;
-  uint64_t value = 0;
-  for (; text.size() >= 8; text.remove_prefix(8)) {
-    uint64_t word = 0;
-    std::memcpy(&word, text.data(), 8);
-    word ^= 0x3030303030303030;
-    if (((word | (word + 0x7676767676767676)) & 0x8080808080808080) != 0) return -1;
-    word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ff;
-    word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffff;
-    value = value * 100'000'000 + static_cast<uint32_t>(word * 10'000 + (word >> 32));
-  }
-  for (const char digit : text) {
-    if (digit < '0' || digit > '9') return -1;
-    value = value * 10 + (digit - '0');
-  }
-  return value > INT64_MAX ? -1 : static_cast<int64_t>(value);
+  uint64_t faults = 0;
+  size_t at = (text.size() - 1) % 8 + 1;
+  uint64_t value = digits_in_word(text.data(), at, faults);
+  for (; at < text.size(); at += 8) value = value * 100'000'000 + digits_in_word(text.data() + at, 8, faults);
+  return faults != 0 || value > INT64_MAX ? -1 : static_cast<int64_t>(value);
 }
 
 // pandas writes a column of whole numbers with gaps, as parent_id is, as 1.0, 2.0...
-std::string_view id_in(const CsvHeader& header, Cells cells, int column) {
+[[gnu::always_inline]] inline std::string_view id_in(const CsvHeader& header, Cells cells, int column) {
   std::string_view id = cells[column];
   const size_t size = id.size();
   if (size > 2 && id[size - 1] == '0' && (id[size - 2] == '.' || id[size - 2] == ',') &&
@@ -87,12 +88,8 @@ TimeColumn time_column(const CsvHeader& header, Keys stems) {
   return best;
 }
 
-int64_t count_in(const CsvHeader& header, Cells cells, TimeColumn column, bool is_time) {
+int64_t rounded_count_in(const CsvHeader& header, Cells cells, TimeColumn column, bool is_time) {
   const std::string_view cell = cells[column.index];
-  const int64_t whole = parse_digits(cell);
-  if (column.unit_us == 1 && whole >= 0 && whole <= kMaxTimeUs) return whole;
-  if (column.unit_us == 1e3 && whole >= 0 && whole <= kMaxTimeUs / 1000) return whole * 1000;
-  if (column.unit_us == kNanosecond && whole >= 0 && whole / 1000 <= kMaxTimeUs) return whole / 1000;
   if (is_time) require_all_digits(header, cells, column.index, column.unit_us > 1 ? 13 : 15);
   const double value = header.number(cells, column.index) * column.unit_us;
   require(std::abs(value) <= kMaxTimeUs, "{} is '{:.40}', which is not a time in {}seconds",
@@ -102,6 +99,21 @@ int64_t count_in(const CsvHeader& header, Cells cells, TimeColumn column, bool i
           : column.unit_us == 1e3 ? "milli"
                                   : "");
   return std::llround(value);
+}
+
+// Whole numbers stay exact. pandas may have added .0 to them.
+[[gnu::always_inline]] inline int64_t count_in(const CsvHeader& header, Cells cells, TimeColumn column,
+                                               bool is_time) {
+  std::string_view cell = cells[column.index];
+  const bool negative = cell.starts_with('-');
+  cell.remove_prefix(size_t{negative});
+  if (cell.ends_with(".0")) cell.remove_suffix(2);
+  const int64_t whole = parse_digits(cell);
+  const int64_t sign = negative ? -1 : 1;
+  if (column.unit_us == 1 && whole >= 0 && whole <= kMaxTimeUs) return sign * whole;
+  if (column.unit_us == 1e3 && whole >= 0 && whole <= kMaxTimeUs / 1000) return sign * whole * 1000;
+  if (column.unit_us == kNanosecond && whole >= 0 && whole / 1000 <= kMaxTimeUs) return sign * (whole / 1000);
+  return rounded_count_in(header, cells, column, is_time);
 }
 
 class SpanTimes {
@@ -176,7 +188,7 @@ std::vector<std::pair<size_t, std::string_view>> tag_columns(const CsvHeader& he
   return columns;
 }
 
-bool is_unrecorded(std::string_view name) {
+inline bool is_unrecorded(std::string_view name) {
   return is_blank(name) || name == "(?)" || name == "UNKNOWN" || name == "UNAVAILABLE" || name == "USER";
 }
 
@@ -241,21 +253,21 @@ int64_t read_call_graph(const Piece& piece, Workspace& workspace) {
   const int interface = column("interface");
   const int rt = column("rt");
 
-  CallRows& calls = workspace.call_rows;
-  const size_t before = calls.rows.size();
+  int64_t count = 0;
   for_each_row(piece, 1 + std::max({trace, id, time, caller, callee, type, interface, rt}), [&](Cells cells) {
     require(!cells[trace].empty() && !cells[id].empty(), "traceid or rpcid is empty");
     const int64_t start_us = count_in(header, cells, {time, 1e3}, true);
     const int64_t duration_us =
         is_blank(cells[rt]) ? -1 : std::abs(count_in(header, cells, {rt, 1e3}, false));
-    const int32_t number = calls.number_of(cells[trace]);
     const bool known = !is_unrecorded(cells[callee]);
-    const uint64_t operation = workspace.spans.operation(
-        known ? cells[callee] : kUnknownService, is_blank(cells[interface]) ? cells[type] : cells[interface]);
-    calls.rows.push_back({std::string(cells[id]), known ? hash_text(cells[callee]) : 0, operation, start_us,
-                          duration_us, number, !is_unrecorded(cells[caller]), cells[type] == "mq"});
+    const auto [service, operation] = workspace.spans.keys_of(
+        known ? cells[callee] : kUnknownService, cells[is_blank(cells[interface]) ? type : interface]);
+    workspace.call_rows.add(cells[trace], cells[id],
+                            {known ? service : 0, operation, start_us, duration_us,
+                             !is_unrecorded(cells[caller]), cells[type] == "mq"});
+    ++count;
   });
-  return static_cast<int64_t>(calls.rows.size() - before);
+  return count;
 }
 
 std::optional<Cut> cut_csv(const Piece& piece) {

@@ -70,6 +70,23 @@ TEST(Assemble, VeryDeepAndVeryWideTracesNeedNoRecursion) {
   for (const CallTree& tree : catalog.pert_variants) EXPECT_EQ(pert_graph(tree).nodes.size(), 4 * kSpans - 2);
 }
 
+TEST(Assemble, RequestsComeByStartAndThenIdHoweverTheirTimesAreSpread) {
+  Random random(1);
+  for (const int64_t spread : {int64_t{1}, int64_t{50}, int64_t{1} << 50}) {
+    std::vector<TestTrace> many;
+    for (int trace = 0; trace < 10'000; ++trace) {
+      const int64_t start_us = random.below(trace % 3 == 0 ? spread : 1 + spread / 1000) - 20;
+      many.push_back({{"1", trace % 7 == 0 ? "lost" : "", "a", start_us, start_us + trace}});
+    }
+    const std::vector<Request> requests = assemble(many).requests;
+    EXPECT_EQ(requests.size(), 10'000 - 1429);
+    EXPECT_TRUE(std::ranges::is_sorted(
+        requests, {}, [](const Request& one) { return std::tie(one.start_us, one.trace_id); }));
+    EXPECT_TRUE(std::ranges::all_of(
+        requests, [](const Request& one) { return std::to_string(one.latency_us + 1) == one.trace_id; }));
+  }
+}
+
 TEST(Mixtures, LaterRequestsChangeNothingAboutEarlierOnes) {
   const TestTrace with_call = {{"a", "", "A", 1, 9}, {"b", "a", "B", 2, 3}};
   const std::vector<TestTrace> early = {{kRoot}, with_call, with_call, with_call};

@@ -62,6 +62,27 @@ TEST(Alibaba, ACallHangsUnderItsNearestCallerAndALostRootDropsTheTrace) {
   EXPECT_THAT(traces.repaired, ElementsAre(Pair("missing_parent", 1), Pair("repeated_span", 1)));
 }
 
+TEST(Alibaba, TheNearestCallerIsFoundAtAnyLengthOfId) {
+  const auto dotted = [](std::string id, int steps) {
+    for (int step = 0; step < steps; ++step) id += ".1";
+    return id;
+  };
+  for (const int depth : {1, 2, 3, 4, 7, 8, 11, 12}) {
+    for (const int gap : {1, 2, 4, 5, 200'000}) {
+      for (const std::string root : {"0", "10"}) {
+        const std::string caller = dotted(root, depth);
+        // The second row's id starts as the caller's does, and is no caller of the last.
+        const Traces traces =
+            traces_in(fmt::format("traceid,timestamp,rpcid,um,rpctype,dm,interface,rt\nt,6,{},?,db,c,,1\n"
+                                  "t,5,{}1,a,rpc,d,x,4\nt,5,{},a,rpc,b,x,4\nt,5,{},(?),http,a,x,9\n",
+                                  dotted(caller, gap), caller, caller, root));
+        EXPECT_EQ(last_path(traces), "abc") << caller << " and " << gap << " more";
+        EXPECT_EQ(traces.spans, 4);
+      }
+    }
+  }
+}
+
 TEST(SpanCsv, TimesComeInAnyUnitThatIsNotAGuess) {
   const auto csv = [](std::string_view names, std::string_view cells) {
     return fmt::format("traceId,id,parent,Service Name,name,{}\n7,1,,shop,get,{}\n", names, cells);
