@@ -4,7 +4,7 @@ find_package(nlohmann_json REQUIRED)
 add_subdirectory(report)
 
 set(main_sources
-  amounts.cpp command_line.cpp inputs.cpp main.cpp outputs.cpp printing.cpp progress.cpp
+  amounts.cpp command_line.cpp inputs.cpp main.cpp outputs.cpp printing.cpp progress.cpp waiting.cpp
   evaluate.cpp job.cpp latency.cpp latency_report.cpp predict.cpp prometheus.cpp resume.cpp train.cpp
   fetch.cpp inspect.cpp simulate.cpp)
 set(fluid_sources
@@ -23,6 +23,8 @@ if(MPI_FOUND)
 else()
   target_sources(tailgrad PRIVATE job_absent.cpp)
 endif()
+# Linked in, so that waiting.cpp runs before it reads its settings.
+target_link_libraries(tailgrad PRIVATE libgomp.a)
 target_link_options(tailgrad PRIVATE LINKER:--as-needed)  # Each library that is loaded slows every start.
 target_compile_definitions(tailgrad PRIVATE TAILGRAD_VERSION="${PROJECT_VERSION}")
 # CLI11 and JSON are slow to optimise fully. -O0 would slow the libraries too, because the linker keeps this

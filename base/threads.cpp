@@ -11,6 +11,8 @@ void set_thread_count(int count) { omp_set_num_threads(count > 0 ? count : omp_g
 
 int thread_count() { return omp_in_parallel() != 0 ? 1 : omp_get_max_threads(); }
 
+int thread_number() { return omp_get_thread_num(); }
+
 void parallel_parts(int parts, FunctionRef<void(int)> body) {
   if (parts <= 1 || thread_count() == 1) {
     for (int part = 0; part < parts; ++part) body(part);

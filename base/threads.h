@@ -12,6 +12,9 @@ void set_thread_count(int count);
 // The threads that a parallel loop started here would get: 1 inside another parallel loop.
 int thread_count();
 
+// From 0, within the parallel loop that this thread is in.
+int thread_number();
+
 // Calls body(part) for each part in [0, parts), part p on thread p % thread_count(). If several parts throw,
 // the lowest one's exception is rethrown.
 void parallel_parts(int parts, FunctionRef<void(int)> body);

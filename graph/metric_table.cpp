@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
+#include "base/threads.h"
 #include "graph/times.h"
 
 namespace tailgrad {
@@ -29,18 +31,20 @@ class Total {
 };
 
 Samples one_sample_a_time(Samples samples) {
-  // Files give long sorted runs, on which merging is quicker than partitioning.
-  std::ranges::stable_sort(samples, {}, [](const Sample& sample) {
+  const auto order = [](const Sample& sample) {
     return std::pair(sample.time_us, std::isnan(sample.value) ? HUGE_VAL : sample.value);
-  });
-  Samples merged;
+  };
+  // Files give long sorted runs, on which merging is quicker than partitioning.
+  if (!std::ranges::is_sorted(samples, {}, order)) std::ranges::stable_sort(samples, {}, order);
+  auto merged = samples.begin();
   for (auto sample = samples.begin(); sample != samples.end();) {
     const int64_t time_us = sample->time_us;
     Total total;
     for (; sample != samples.end() && sample->time_us == time_us; ++sample) total.add(sample->value);
-    merged.push_back({time_us, total.mean()});
+    *merged++ = {time_us, total.mean()};
   }
-  return merged;
+  samples.erase(merged, samples.end());
+  return samples;
 }
 
 // A counter that falls has started again from zero.
@@ -80,38 +84,55 @@ Samples combine(std::vector<Samples> members, double (Total::*result)() const) {
   return combined;
 }
 
+// A series as its file had it, and what each thread read of it.
+using Sources = std::map<SeriesKey, std::vector<Samples>>;
+using SourceRange = std::ranges::subrange<Sources::iterator>;
+
+Samples samples_of(const SeriesKey& key, std::vector<Samples> shares) {
+  Samples samples = std::move(shares[0]);
+  for (const Samples& share : shares | std::views::drop(1)) samples.append_range(share);
+  samples = one_sample_a_time(std::move(samples));
+  return key.counter ? rates_of(samples) : std::move(samples);
+}
+
+// Of one service and feature.
+MetricSeries series_of(SourceRange sources) {
+  std::vector<Samples> instances;
+  const auto same_instance = [](const auto& a, const auto& b) {
+    return a.first.instance == b.first.instance;
+  };
+  for (const auto instance : sources | std::views::chunk_by(same_instance)) {
+    std::vector<Samples> parts;
+    for (auto& [key, shares] : instance) {
+      if (key.fallback == instance.front().first.fallback)
+        parts.push_back(samples_of(key, std::move(shares)));
+    }
+    instances.push_back(combine(std::move(parts), &Total::sum));
+  }
+  const Samples samples = combine(std::move(instances), &Total::mean);
+  const bool has_reading =
+      std::ranges::any_of(samples, [](const Sample& one) { return !std::isnan(one.value); });
+  return has_reading ? MetricSeries(samples) : MetricSeries();
+}
+
 }  // namespace
 
-Metrics fold_metrics(std::span<const MetricTable> tables) {
-  MetricTable joined;
-  for (const MetricTable& table : tables) {
-    for (const auto& [key, samples] : table) {
-      Samples& all = joined[key];
-      all.append_range(samples);
-    }
+Metrics fold_metrics(std::vector<MetricTable> tables) {
+  Sources sources;
+  for (MetricTable& table : tables) {
+    for (auto& [key, samples] : table) sources[key].push_back(std::move(samples));
   }
-
+  const auto same_series = [](const auto& a, const auto& b) {
+    return a.first.service == b.first.service && a.first.feature == b.first.feature;
+  };
+  const auto groups =
+      sources | std::views::chunk_by(same_series) | std::ranges::to<std::vector<SourceRange>>();
+  std::vector<MetricSeries> all(groups.size());
+  parallel_parts(static_cast<int>(groups.size()), [&](int group) { all[group] = series_of(groups[group]); });
   Metrics::Table folded;
-  for (auto next = joined.begin(); next != joined.end();) {
-    const SeriesKey& series = next->first;
-    const auto in_series = [&] {
-      return next != joined.end() && next->first.service == series.service &&
-             next->first.feature == series.feature;
-    };
-    std::vector<Samples> instances;
-    while (in_series()) {
-      const SeriesKey& instance = next->first;
-      std::vector<Samples> parts;
-      for (; in_series() && next->first.instance == instance.instance; ++next) {
-        if (next->first.fallback != instance.fallback) continue;
-        Samples samples = one_sample_a_time(std::move(next->second));
-        parts.push_back(next->first.counter ? rates_of(samples) : std::move(samples));
-      }
-      instances.push_back(combine(std::move(parts), &Total::sum));
-    }
-    const Samples samples = combine(std::move(instances), &Total::mean);
-    if (std::ranges::all_of(samples, [](const Sample& sample) { return std::isnan(sample.value); })) continue;
-    folded[series.service][series.feature] = MetricSeries(samples);
+  for (auto [group, series] : std::views::zip(groups, all)) {
+    const SeriesKey& key = group.front().first;
+    if (!series.changes().empty()) folded[key.service][key.feature] = std::move(series);
   }
   return Metrics(std::move(folded));
 }

@@ -2,7 +2,6 @@
 
 #include <compare>
 #include <map>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -26,6 +25,6 @@ struct SeriesKey {
 using MetricTable = std::map<SeriesKey, std::vector<MetricSeries::Sample>>;
 
 // One series for each service and feature. No reading depends on a later sample.
-Metrics fold_metrics(std::span<const MetricTable> tables);
+Metrics fold_metrics(std::vector<MetricTable> tables);
 
 }  // namespace tailgrad

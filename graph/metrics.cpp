@@ -16,6 +16,7 @@ constexpr int64_t kShortestLifeUs = 300 * kMicrosPerSecond;  // As in Prometheus
 
 // A reading's life depends on earlier samples only, so no later sample changes what was in force.
 MetricSeries::MetricSeries(const std::vector<Sample>& samples) {
+  changes_.reserve(samples.size() + 1);
   for (size_t index = 0; index < samples.size(); ++index) {
     const auto [time_us, value] = samples[index];
     changes_.push_back({time_us, std::isfinite(value) ? value : NAN});
@@ -71,9 +72,13 @@ double coverage(const MetricSeries& series, std::span<const Request> requests) {
   };
   const auto& changes = series.changes();
   int64_t covered = 0;
-  for (size_t index = 0; index + 1 < changes.size(); ++index) {
-    if (std::isnan(changes[index].value)) continue;
-    covered += started_by(changes[index + 1].time_us) - started_by(changes[index].time_us);
+  const auto is_missing = [](const MetricSeries::Sample& change) { return std::isnan(change.value); };
+  // Every stretch of readings ends, if only by expiring.
+  for (auto end = changes.begin();;) {
+    const auto start = std::find_if_not(end, changes.end(), is_missing);
+    end = std::find_if(start, changes.end(), is_missing);
+    if (end == changes.end()) break;
+    covered += started_by(end->time_us) - started_by(start->time_us);
   }
   return static_cast<double>(covered) / static_cast<double>(std::max<size_t>(requests.size(), 1));
 }

@@ -119,7 +119,7 @@ Metrics read_metrics(std::span<const std::string> paths, std::span<const std::st
     for (const std::string& message : ranks.gather(as_bytes(std::exchange(tables, {}))))
       tables.append_range(ByteReader(message).next<std::vector<MetricTable>>() | std::views::as_rvalue);
   }
-  Metrics metrics = fold_metrics(tables);
+  Metrics metrics = fold_metrics(std::move(tables));
   if (metrics.empty()) {
     fail("{}: no series has both a reading and a label, such as service or pod, that names a service",
          describe_paths(paths));

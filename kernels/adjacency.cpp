@@ -27,6 +27,9 @@ int32_t checked_count(int64_t count, std::string_view what) {
 }
 
 void check_ids(std::span<const int32_t> ids, int64_t range, std::string_view what) {
+  uint32_t largest = 0;  // A loop without an exit is vectorised.
+  for (const int32_t id : ids) largest = std::max(largest, static_cast<uint32_t>(id));
+  if (largest < std::min<int64_t>(range, INT32_MAX)) return;
   for (const int32_t id : ids) require(id >= 0 && id < range, "{} {} is outside [0, {})", what, id, range);
 }
 

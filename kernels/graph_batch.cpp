@@ -34,6 +34,8 @@ Runs GraphBatch::Placement::runs() const {
 GraphBatch::Placement GraphBatch::place(const std::vector<int32_t>& stored_offsets, Device device) const {
   Placement placement;
   std::vector<int32_t> numbers;
+  numbers.reserve(2 * graphs_.size() + 1);
+  placement.sizes.reserve(graphs_.size());
   for (const int32_t graph : graphs_) {
     numbers.push_back(stored_offsets[graph]);
     placement.sizes.push_back(stored_offsets[graph + 1] - stored_offsets[graph]);
@@ -46,24 +48,31 @@ GraphBatch::Placement GraphBatch::place(const std::vector<int32_t>& stored_offse
   return placement;
 }
 
-GraphBatch::GraphBatch(const GraphSet& set, std::span<const int32_t> graphs, std::span<const uint64_t> keys)
-    : graphs_(graphs.begin(), graphs.end()) {
+GraphBatch::GraphBatch(const GraphSet& set, std::span<const int32_t> graphs)
+    : graphs_(graphs.begin(), graphs.end()),
+      stored_node_count_(set.node_offsets_.empty() ? 0 : set.node_offsets_.back()) {
   require(!graphs.empty(), "a batch needs at least one graph");
-  require(keys.empty() || keys.size() == graphs.size(), "a batch has {} graphs but {} keys", graphs.size(),
-          keys.size());
   check_ids(graphs, set.graph_count(), "graph");
   const Device device = set.device();
   for (const int32_t graph : graphs) first_nodes_.push_back(set.node_offsets_[graph]);
   nodes_ = place(set.node_offsets_, device);
   segments_ = Segments(nodes_.sizes, device);
-  node_keys_ = RowKeys(nodes_.total, device);
-  Ids stored(nodes_.total, device);
-  const auto graph_keys = keys.empty() ? DeviceArray<uint64_t>() : DeviceArray<uint64_t>(keys, device);
-  run(device, ExpandRuns{.runs = nodes_.runs(),
-                         .run_keys = graph_keys.data(),
-                         .stored_item = stored.data(),
-                         .item_keys = node_keys_.data()});
-  stored_nodes_ = Index(std::move(stored), set.node_offsets_.back());
+}
+
+Index GraphBatch::stored_nodes() const {
+  Ids stored(nodes_.total, segments_.device());
+  run(segments_.device(), ExpandRuns{.runs = nodes_.runs(), .stored_item = stored.data()});
+  return {std::move(stored), stored_node_count_};
+}
+
+RowKeys GraphBatch::node_keys(std::span<const uint64_t> keys) const {
+  require(keys.size() == graphs_.size(), "a batch has {} graphs but {} keys", graphs_.size(), keys.size());
+  const Device device = segments_.device();
+  const DeviceArray<uint64_t> graph_keys(keys, device);
+  RowKeys node_keys(nodes_.total, device);
+  run(device,
+      ExpandRuns{.runs = nodes_.runs(), .run_keys = graph_keys.data(), .item_keys = node_keys.data()});
+  return node_keys;
 }
 
 void GraphBatch::check_same_nodes(const GraphSet& set) const {

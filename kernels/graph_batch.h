@@ -35,13 +35,14 @@ class GraphSet {
 // device; it copies the rest from the set.
 class GraphBatch {
  public:
-  // A graph may be chosen more than once. `keys` has one random key for each choice, or is empty.
-  GraphBatch(const GraphSet& set, std::span<const int32_t> graphs, std::span<const uint64_t> keys = {});
+  // A graph may be chosen more than once.
+  GraphBatch(const GraphSet& set, std::span<const int32_t> graphs);
 
   const Segments& graphs() const { return segments_; }
   // Each node's number in the set.
-  const Index& stored_nodes() const { return stored_nodes_; }
-  const RowKeys& node_keys() const { return node_keys_; }
+  Index stored_nodes() const;
+  // From one random key for each choice.
+  RowKeys node_keys(std::span<const uint64_t> keys) const;
 
   // The chosen graphs' edges in `set`, which is the batch's own or one with the same sizes.
   Adjacency edges(const GraphSet& set) const;
@@ -64,8 +65,7 @@ class GraphBatch {
   std::vector<int32_t> first_nodes_;
   Placement nodes_;
   Segments segments_;
-  Index stored_nodes_;
-  RowKeys node_keys_;
+  int32_t stored_node_count_;
 };
 
 }  // namespace tailgrad

@@ -8,9 +8,11 @@
 #include <mutex>
 #include <new>
 #include <unordered_map>
+#include <utility>
 
 #include "base/error.h"
 #include "base/pages.h"
+#include "base/threads.h"
 #include "kernels/cuda/runtime.h"
 
 namespace tailgrad {
@@ -32,6 +34,37 @@ void* allocate_on_host(size_t size) {
   return block;
 }
 
+// Idle blocks, by size. Each thread has its own, so that it waits for no other and gets blocks from its own
+// cache.
+class alignas(64) Shelf {
+ public:
+  using Blocks = std::unordered_map<size_t, std::vector<std::byte*>>;
+
+  // Null if there is none.
+  std::byte* take(size_t size) {
+    const std::lock_guard lock(mutex_);
+    std::vector<std::byte*>& blocks = blocks_[size];
+    if (blocks.empty()) return nullptr;
+    std::byte* block = blocks.back();
+    blocks.pop_back();
+    return block;
+  }
+
+  void put(size_t size, std::byte* block) {
+    const std::lock_guard lock(mutex_);
+    blocks_[size].push_back(block);
+  }
+
+  Blocks take_all() {
+    const std::lock_guard lock(mutex_);
+    return std::exchange(blocks_, {});
+  }
+
+ private:
+  std::mutex mutex_;
+  Blocks blocks_;
+};
+
 class Pool {
  public:
   explicit Pool(Device device) : device_(device) {}
@@ -39,13 +72,13 @@ class Pool {
   Buffer take(size_t bytes) {
     const bool exact = checked_memory();
     const size_t size = exact ? std::max<size_t>(bytes, 1) : size_class(bytes);
-    return {find_block(size, exact), [this, size, exact](std::byte* block) {
+    Shelf& shelf = shelves_[thread_number() % shelves_.size()];
+    std::byte* reused = exact ? nullptr : shelf.take(size);
+    return {reused != nullptr ? reused : new_block(size, exact),
+            [this, &shelf, size, exact](std::byte* block) {
+              if (!exact) return shelf.put(size, block);
               const std::lock_guard lock(mutex_);
-              if (exact) {
-                release(block, size);
-              } else {
-                idle_[size].push_back(block);
-              }
+              release(block, size);
             }};
   }
 
@@ -55,13 +88,8 @@ class Pool {
   }
 
  private:
-  std::byte* find_block(size_t size, bool exact) {
+  std::byte* new_block(size_t size, bool exact) {
     const std::lock_guard lock(mutex_);
-    if (!exact && !idle_[size].empty()) {
-      std::byte* block = idle_[size].back();
-      idle_[size].pop_back();
-      return block;
-    }
     std::byte* block = request(size);
     if (block == nullptr) {
       release_idle();
@@ -89,9 +117,10 @@ class Pool {
   }
 
   void release_idle() {
-    for (auto& [size, blocks] : idle_) {
-      for (std::byte* block : blocks) release(block, size);
-      blocks.clear();
+    for (Shelf& shelf : shelves_) {
+      for (const auto& [size, blocks] : shelf.take_all()) {
+        for (std::byte* block : blocks) release(block, size);
+      }
     }
   }
 
@@ -105,8 +134,8 @@ class Pool {
   }
 
   Device device_;
-  std::mutex mutex_;
-  std::unordered_map<size_t, std::vector<std::byte*>> idle_;
+  std::array<Shelf, 64> shelves_;
+  std::mutex mutex_;  // Guards use_.
   MemoryUse use_;
 };
 

@@ -50,7 +50,7 @@ struct Runs {
 // null.
 struct ExpandRuns {
   Runs runs;
-  const uint64_t* run_keys = nullptr;  // null: the runs' numbers
+  const uint64_t* run_keys = nullptr;  // needed for `item_keys`
   int32_t* run_of_item = nullptr;
   int32_t* stored_item = nullptr;
   uint32_t* item_keys = nullptr;
@@ -59,9 +59,7 @@ struct ExpandRuns {
     const int32_t at = runs.offsets[run] + item;
     if (run_of_item != nullptr) run_of_item[at] = run;
     if (stored_item != nullptr) stored_item[at] = runs.stored[run] + item;
-    if (item_keys != nullptr) {
-      item_keys[at] = static_cast<uint32_t>(mix_keys(run_keys != nullptr ? run_keys[run] : run, item));
-    }
+    if (item_keys != nullptr) item_keys[at] = static_cast<uint32_t>(mix_keys(run_keys[run], item));
   }
 
   void cpu() const;

@@ -65,6 +65,7 @@ std::optional<double> parse_number(std::string_view text, char decimal_mark) {
 }
 
 Quantity split_unit(std::string_view text) {
+  if (text.empty() || (text.back() >= '0' && text.back() <= '9')) return {text};
   using Scale = std::pair<std::string_view, double>;
   constexpr Scale kPrefixes[] = {{"", 1},      {"n", 1e-9},    {"µ", 1e-6},    {"μ", 1e-6},    {"u", 1e-6},
                                  {"m", 1e-3},  {"k", 1e3},     {"K", 1e3},     {"M", 1e6},     {"G", 1e9},
@@ -76,7 +77,7 @@ Quantity split_unit(std::string_view text) {
   constexpr std::string_view kCounted[] = {"B/s", "b/s", "req/s", "ops/s", "io/s",
                                            "p/s", "c/s", "rd/s",  "wr/s"};
   const size_t end = text.find_last_of("0123456789") + 1;
-  if (end == 0 || end == text.size()) return {text};
+  if (end == 0) return {text};
   for (const auto& [prefix, factor] : kPrefixes) {
     std::string_view unit = text.substr(end);
     take(unit, " ");

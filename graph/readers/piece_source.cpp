@@ -7,7 +7,6 @@
 namespace tailgrad {
 namespace {
 
-constexpr size_t kPieceBytes = 1 << 18;  // It stays in the L2 cache from the copy to the last pass.
 constexpr size_t kMaxRowMiB = 16;
 constexpr size_t kMaxDocumentMiB = 1024;
 constexpr size_t kSlack = 2 * kPadding;  // For a cut's closer too.
@@ -18,6 +17,10 @@ void drop_front(PieceBuffer& buffer, size_t count) {
   buffer.size -= count;
   std::memmove(buffer.bytes.data(), buffer.bytes.data() + count, buffer.size);
 }
+
+// A piece of traces stays in the L2 cache from its copy to its last pass. One of metrics is longer, since its
+// reader looks up each series in it once.
+size_t piece_bytes(Content content) { return content == Content::kTraces ? 1 << 18 : 1 << 21; }
 
 std::string_view name_of(Content content) { return content == Content::kTraces ? "traces" : "metrics"; }
 
@@ -46,7 +49,7 @@ void PieceSource::fill(PieceBuffer& buffer, size_t size) {
 bool PieceSource::start_file(PieceBuffer& buffer) {
   at_end_of_file_ = false;
   buffer.size = 0;
-  fill(buffer, kPieceBytes);
+  fill(buffer, piece_bytes(wanted_));
   if (text_in(buffer).starts_with("\ufeff")) drop_front(buffer, 3);
   const std::string_view start = text_in(buffer);
 
@@ -85,7 +88,7 @@ bool PieceSource::next(PieceBuffer& buffer) {
     } while (!start_file(buffer));
   } else {
     buffer.size = carried_.size();
-    fill(buffer, carried_.size() + kPieceBytes);
+    fill(buffer, carried_.size() + piece_bytes(wanted_));
     carried_.copy(buffer.bytes.data(), carried_.size());
   }
   buffer.format = format_;
@@ -105,7 +108,7 @@ bool PieceSource::next(PieceBuffer& buffer) {
     }
     require(buffer.size < kMaxDocumentMiB << 20, "the JSON is over {} MiB long: export it in parts",
             kMaxDocumentMiB);
-    fill(buffer, std::min(2 * buffer.size + kPieceBytes, kMaxDocumentMiB << 20));
+    fill(buffer, std::min(2 * buffer.size + piece_bytes(wanted_), kMaxDocumentMiB << 20));
     buffer.piece.text = text_in(buffer);
   }
   buffer.piece.text = text_in(buffer);

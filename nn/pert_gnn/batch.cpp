@@ -4,7 +4,6 @@
 #include <ranges>
 
 #include "base/threads.h"
-#include "graph/numbering.h"
 
 namespace tailgrad::pert {
 namespace {
@@ -54,32 +53,34 @@ ChosenRows choose_path_rows(const Shard& shard, const Dataset& data, const Topol
   const TensorOptions options = topology.node_features.options();
   std::vector<int32_t> stored;
   std::vector<int32_t> snapshots;
-  std::vector<int32_t> row_of_node;
+  std::vector<int32_t> row_of_node(graphs.structure.graphs.rows());
   std::vector<int32_t> sinks;
   std::vector<int32_t> part_sizes;
   std::vector<double> counts;
-  Numbering numbers;
+  std::vector<int32_t> places;  // In the batch, of the rows of one API.
+  int32_t* next = row_of_node.data();
   for (const auto side_by_side : shard | std::views::chunk(graphs.columns)) {
-    const auto first = static_cast<int32_t>(counts.size());
-    numbers.clear(numbers.size());
+    const size_t first = counts.size();
+    const int32_t first_row = topology.first_rows[side_by_side[0].api];
+    places.assign(topology.first_rows[side_by_side[0].api + 1] - first_row + 1, -1);
     const auto& [variants, probabilities] = side_by_side[0].mixtures[0];
     for (const auto [variant, probability] : std::views::zip(variants, probabilities)) {
-      for (int32_t node = topology.first_nodes[variant]; node < topology.first_nodes[variant + 1]; ++node) {
-        const int32_t row = topology.row_of_node[node];
-        const auto [number, is_new] = numbers.add(row);
-        if (is_new) {
+      for (const int32_t own_row : topology.rows_of(variant)) {
+        int32_t& place = places[own_row];
+        if (place < 0) [[unlikely]] {
+          place = static_cast<int32_t>(counts.size());
           counts.push_back(0);
           for (const Part& part : side_by_side) {
-            stored.push_back(row);
+            stored.push_back(own_row == 0 ? 0 : first_row + own_row - 1);
             snapshots.push_back(part.snapshot);
           }
         }
-        row_of_node.push_back(first + number);
-        counts[first + number] += probability;
+        *next++ = place;
+        counts[place] += probability;
       }
-      sinks.push_back(static_cast<int32_t>(row_of_node.size()) - 1);
+      sinks.push_back(static_cast<int32_t>(next - row_of_node.data()) - 1);
     }
-    part_sizes.push_back(numbers.size());
+    part_sizes.push_back(static_cast<int32_t>(counts.size() - first));
   }
   graphs.rows = Segments(part_sizes, options.device);
   graphs.row_of_node = Index(row_of_node, std::ssize(counts), options.device);
@@ -103,8 +104,10 @@ ChosenRows choose_node_rows(const Shard& shard, const Dataset& data, const Topol
 }
 
 Batch::Graphs graphs_of(const Shard& shard, const Dataset& data, const Topology& topology, size_t kind,
-                        double kind_weight, Encoder encoder) {
+                        double kind_weight, const Settings& settings) {
   const TensorOptions options = topology.node_features.options();
+  const Encoder encoder = settings.encoder;
+  const bool drops = encoder != Encoder::kDag && settings.dropout > 0;
   const int64_t columns = shard.back().mixtures.empty() ? std::ssize(shard) : 1;
   std::vector<int32_t> variants;
   std::vector<int32_t> part_sizes;
@@ -115,13 +118,13 @@ Batch::Graphs graphs_of(const Shard& shard, const Dataset& data, const Topology&
     part_sizes.push_back(static_cast<int32_t>(mixture.variants.size()));
     for (size_t place = 0; place < mixture.variants.size(); ++place) {
       variants.push_back(mixture.variants[place]);
-      if (encoder != Encoder::kDag) keys.push_back(mix_keys(part.key, kind, place));
+      if (drops) keys.push_back(mix_keys(part.key, kind, place));
       weights.push_back(kind_weight * mixture.probabilities[place]);
     }
   }
-  const GraphBatch batch(topology.graphs, variants, keys);
+  const GraphBatch batch(topology.graphs, variants);
   Batch::Graphs graphs{.structure = {.edges = batch.edges(topology.graphs), .graphs = batch.graphs()},
-                       .node_keys = batch.node_keys(),
+                       .node_keys = drops ? batch.node_keys(keys) : RowKeys(),
                        .parts = Segments(part_sizes, options.device),
                        .weights = Tensor::from(weights, {std::ssize(weights)}, options),
                        .columns = columns};
@@ -175,7 +178,7 @@ Batch::Batch(const Shard& shard, const Dataset& data, std::span<const Topology> 
   const TensorOptions options = data.history().options();
   const auto kinds = graph_kinds(schema, settings);
   for (size_t kind = 0; kind < kinds.size(); ++kind) {
-    graphs.push_back(graphs_of(shard, data, topologies[kind], kind, kinds[kind].second, settings.encoder));
+    graphs.push_back(graphs_of(shard, data, topologies[kind], kind, kinds[kind].second, settings));
   }
   std::vector<int32_t> api_rows;
   std::vector<int32_t> part_sizes;

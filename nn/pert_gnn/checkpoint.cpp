@@ -37,9 +37,10 @@ uint64_t fingerprint_of(const Traces& traces, const Metrics& metrics, const Sett
   }
   for (const auto& [service, by_feature] : metrics.by_service()) {
     for (const auto& [feature, series] : by_feature) {
-      hash = hash_text(feature, hash_text(service, hash));
+      uint64_t sum = 0;
       for (const auto& [time_us, value] : series.changes())
-        hash = mix_keys(hash, time_us, std::bit_cast<uint64_t>(value));
+        sum += mix_keys(time_us, std::bit_cast<uint64_t>(value));
+      hash = mix_keys(hash_text(feature, hash_text(service, hash)), sum);
     }
   }
   return hash;

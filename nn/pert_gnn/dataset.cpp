@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 #include <ranges>
 
+#include "graph/numbering.h"
 #include "graph/span_table.h"
 #include "graph/times.h"
 #include "nn/pert_gnn/readings.h"
@@ -115,12 +115,12 @@ void Dataset::add_readings(const Timeline& timeline, const Metrics& metrics, con
 
 std::vector<Group> Dataset::groups(Range range) const {
   std::vector<Group> groups;
-  std::map<std::pair<int32_t, int32_t>, size_t> places;
+  Numbering places;
   for (auto request = static_cast<int32_t>(range.begin); request < range.end; ++request) {
     const Row& row = rows_[request];
-    const auto [entry, added] = places.try_emplace({row.snapshot, row.api}, groups.size());
-    if (added) groups.push_back({row.api, row.snapshot, {}});
-    groups[entry->second].requests.push_back(request);
+    const auto [place, is_new] = places.add(scramble(static_cast<uint64_t>(row.snapshot) << 32 | row.api));
+    if (is_new) groups.push_back({row.api, row.snapshot, {}});
+    groups[place].requests.push_back(request);
   }
   return groups;
 }

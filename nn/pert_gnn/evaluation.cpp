@@ -40,9 +40,10 @@ struct Answers {
   Answers(const Model& model, std::span<const Observation> requests, std::vector<Question> questions,
           const Metrics& metrics, Predictor& predictor, const Ranks& ranks = Ranks::alone())
       : timeline(after_memory(model.memory, requests), std::move(questions)),
-        data(timeline,
-             metrics.empty() ? as_metrics(model.memory.readings, model.memory.end_us, model.schema) : metrics,
-             model.schema, model.settings, model.network.parameters().options(), ranks),
+        remembered(metrics.empty() ? as_metrics(model.memory.readings, model.memory.end_us, model.schema)
+                                   : Metrics()),
+        data(timeline, metrics.empty() ? remembered : metrics, model.schema, model.settings,
+             model.network.parameters().options(), ranks),
         outputs(predictor.outputs(data, data.everything(), ranks)) {}
 
   // With the corrections that the model keeps for the horizon. They hold what its very last request taught,
@@ -56,6 +57,7 @@ struct Answers {
   }
 
   Timeline timeline;
+  Metrics remembered;
   Dataset data;
   std::vector<float> outputs;
 };

@@ -14,9 +14,12 @@ std::pair<Mixture, double> sure_variants(const Mixture& mixture, size_t count) {
   while (sure + 1 < count && probabilities[sure] * static_cast<double>(count - sure) >= left) {
     left -= probabilities[sure++];
   }
-  return {
-      {{variants.begin(), variants.begin() + sure}, {probabilities.begin(), probabilities.begin() + sure}},
-      left / static_cast<double>(count - sure)};
+  Mixture start;
+  start.variants.reserve(count);
+  start.probabilities.reserve(count);
+  start.variants.append_range(std::span(variants).first(sure));
+  start.probabilities.append_range(std::span(probabilities).first(sure));
+  return {std::move(start), left / static_cast<double>(count - sure)};
 }
 
 // A sparse vector: the share of a tree's calls that each operation has, with those that overlap another call
@@ -49,7 +52,7 @@ Mixture sample_mixture(const Mixture& mixture, size_t count, double phase) {
     sample.variants.push_back(variants[place]);
     sample.probabilities.push_back(share);
   }
-  return sample;
+  return std::move(sample);
 }
 
 // Herding: each choice is the variant that brings the sum of the chosen profiles closest to its goal.

@@ -84,14 +84,16 @@ bool averaging_helps(std::span<const Request> requests, const Metrics& metrics, 
 }
 
 Readings readings_before(int64_t time_us, const Metrics& metrics, const Schema& schema) {
-  Readings readings;
-  for (const auto& measured : schema.measured) {
-    for (const std::string& feature : schema.features) {
-      readings.push_back(SteadyReader(metrics.series(schema.catalog.services[measured.service], feature),
-                                      schema.averages_readings)
-                             .before(time_us));
+  const int64_t features = std::ssize(schema.features);
+  Readings readings(schema.measured.size() * features);
+  parallel_for(std::ssize(readings), 8, [&](int64_t begin, int64_t end) {
+    for (int64_t at = begin; at < end; ++at) {
+      const std::string& service = schema.catalog.services[schema.measured[at / features].service];
+      readings[at] =
+          SteadyReader(metrics.series(service, schema.features[at % features]), schema.averages_readings)
+              .before(time_us);
     }
-  }
+  });
   return readings;
 }
 
@@ -144,7 +146,7 @@ std::vector<std::span<const float>> SnapshotReader::before(std::span<const int64
   const int64_t count = std::ssize(times_us);
   values_.assign(count * (size_ + 1), 0);
   float* const flags = &values_[count * size_];
-  parallel_for(std::ssize(own_), 64, [&](int64_t begin, int64_t end) {
+  parallel_for(std::ssize(own_), 8, [&](int64_t begin, int64_t end) {
     for (auto& [reader, encode, offset] : std::span(own_).subspan(begin, end - begin)) {
       for (int64_t time = 0; time < count; ++time) {
         const double value = reader.before(times_us[time]);

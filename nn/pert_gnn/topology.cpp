@@ -75,8 +75,7 @@ void add_path_rows(const Mixture& mixture, std::span<const PathGraph> graphs, co
       const auto [number, is_new] = numbers.add(scramble(span));
       if (is_new) counts.emplace_back(span, 0);
       counts[number].second += probability;
-      topology.row_of_node[topology.first_nodes[variant] + node] =
-          static_cast<int32_t>(rows.operations.size()) + number;
+      topology.row_of_node[topology.first_nodes[variant] + node] = 1 + number;
     }
   }
   const auto waited = [](int32_t span, const std::vector<double>& ms) {
@@ -120,8 +119,11 @@ StoredRows build_paths(std::span<const CallTree> trees, const Schema& schema, De
   topology.first_nodes = offsets_of(sizes, "nodes");
   topology.row_of_node.resize(topology.first_nodes.back());
   StoredRows rows{std::vector<float>(kPathFeatures), {kUnknown}};
-  for (int32_t api = 0; api < schema.api_count(); ++api)
-    add_path_rows(topology.mixtures[api], built, schema, topology, rows);
+  for (const Mixture& mixture : topology.mixtures) {
+    topology.first_rows.push_back(static_cast<int32_t>(rows.operations.size()));
+    add_path_rows(mixture, built, schema, topology, rows);
+  }
+  topology.first_rows.push_back(static_cast<int32_t>(rows.operations.size()));
   return rows;
 }
 

@@ -51,8 +51,12 @@ struct Topology {
 
   // Only for the DAG encoder. Its graphs keep just the nodes that take time or join two paths. An API's spans
   // of one operation share a row, and row 0 is every join's.
-  std::vector<int32_t> row_of_node;
+  std::vector<int32_t> first_rows;   // Of each API, and then the number of rows.
+  std::vector<int32_t> row_of_node;  // 0 for a join, and else counted from 1 at its API's first.
   std::vector<int32_t> first_nodes;  // Of each graph, and then the number of nodes.
+  std::span<const int32_t> rows_of(int32_t variant) const {
+    return std::span(row_of_node).subspan(first_nodes[variant], graphs.size(variant));
+  }
 };
 
 // One for each of graph_kinds().

@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <chrono>
 
+#include "base/threads.h"
+
 namespace tailgrad::pert {
 namespace {
 
 constexpr size_t kCatchUpsPerEpoch = 16;
+constexpr int64_t kSharesPerThread = 32;
 
 // What a random stream is for.
 enum Draw : uint8_t { kShuffle, kStep, kHideApi, kHideMetrics, kHideHistory, kVariants };
@@ -86,6 +89,7 @@ Part Trainer::part_of(const Share& share, uint64_t step_key) const {
   for (const Topology& topology : topologies_) {
     part.mixtures.push_back(topology.sample(part.api, mix_keys(key, kVariants, topology.kind)));
   }
+  part.requests.reserve(share.end - share.begin);
   for (int32_t place = share.begin; place < share.end; ++place) {
     const int32_t request = group.requests[place];
     part.requests.push_back(
@@ -97,12 +101,13 @@ Part Trainer::part_of(const Share& share, uint64_t step_key) const {
 Step Trainer::plan(size_t step) {
   std::vector<Share>& shares = steps_.at(step);
   std::ranges::stable_sort(shares, {}, &Share::group);
-  std::vector<Part> parts;
+  const uint64_t key = mix_keys(settings_.seed, kStep, epoch_, step);
+  std::vector<Part> parts(shares.size());
+  parallel_for(std::ssize(shares), kSharesPerThread, [&](int64_t begin, int64_t end) {
+    for (int64_t at = begin; at < end; ++at) parts[at] = part_of(shares[at], key);
+  });
   int64_t size = 0;
-  for (const Share& share : shares) {
-    parts.push_back(part_of(share, mix_keys(settings_.seed, kStep, epoch_, step)));
-    size += share.end - share.begin;
-  }
+  for (const Share& share : shares) size += share.end - share.begin;
   std::optional<Index> rows;
   if (updater_.works_by_rows()) rows = updater_.choose_rows(parts, topologies_);
   return {shard_parts(parts_of_rank(std::move(parts), topologies_, ranks_), topologies_,

@@ -44,7 +44,7 @@ void read_text(std::string_view bytes) {
   tables.push_back(link_access_logs({&workspace.access_log, 1}, with_origins));
   link_call_rows({&workspace.call_rows, 1}, tables);
   summarize_apis(assemble_traces(tables));
-  summarize_metrics(fold_metrics({&workspace.metrics, 1}));
+  summarize_metrics(fold_metrics({workspace.metrics}));
 }
 
 void unpack(std::string_view bytes) {

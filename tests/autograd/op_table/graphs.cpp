@@ -352,8 +352,8 @@ Build batch_case(const IdList& chosen) {
     for (uint64_t& key : keys) key = in.random.bits();
     return {[=] {
               const GraphSet set(sizes, edges, x.device());
-              const GraphBatch batch(set, chosen, keys);
-              const Tensor nodes = dropout(gather(x, batch.stored_nodes()), 0.25, 1, batch.node_keys());
+              const GraphBatch batch(set, chosen);
+              const Tensor nodes = dropout(gather(x, batch.stored_nodes()), 0.25, 1, batch.node_keys(keys));
               const Tensor sums = message_passing(nodes, batch.edges(set), Reduction::sum,
                                                   gather(weights, batch.stored_edges(set)));
               return concat({sums, pool(nodes, batch.graphs(), Reduction::mean)}, 0);
