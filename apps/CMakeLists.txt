@@ -24,7 +24,7 @@ else()
   target_sources(tailgrad PRIVATE job_absent.cpp)
 endif()
 # Linked in, so that waiting.cpp runs before it reads its settings.
-target_link_libraries(tailgrad PRIVATE libgomp.a)
+target_link_libraries(tailgrad PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,libgomp.a>)
 target_link_options(tailgrad PRIVATE LINKER:--as-needed)  # Each library that is loaded slows every start.
 target_compile_definitions(tailgrad PRIVATE TAILGRAD_VERSION="${PROJECT_VERSION}")
 # CLI11 and JSON are slow to optimise fully. -O0 would slow the libraries too, because the linker keeps this

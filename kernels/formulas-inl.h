@@ -3,7 +3,7 @@
 // There is no include guard: each back end includes this inside its own namespace, after kernels/map.h and
 // kernels/adam.h. It first defines TAILGRAD_FORMULA (the functions' qualifiers) and, for its value type V:
 // Highway's Add, Sub, Mul, Div, MulAdd, Neg, Abs, Sqrt, Gt, Lt, Eq, IfThenElse, Xor and ShiftRight; Exp, Log,
-// Log1p, Tanh, Sin and Cos of one argument, which keep a NaN; and Constant(like, value).
+// Log1p (from 0 to 1), Tanh, Sin and Cos of one argument, which keep a NaN; and Constant(like, value).
 //
 // A comparison with NaN is false, so each IfThenElse has the branch that keeps a NaN last.
 

@@ -118,12 +118,23 @@ HWY_INLINE V Log(V x) {
   return IfThenElse(And(Gt(x, Zero(d)), Lt(x, Inf(d))), hn::Log(d, x), at_edge);
 }
 
-// Scaling by x / (y - 1) undoes the rounding of y = 1 + x.
+// For x from 0 to 1.
 template <class V>
 HWY_INLINE V Log1p(V x) {
   const V one = Constant(x, 1);
-  const V y = x + one;
-  return IfThenElse(Or(Eq(y, one), Eq(x, Inf(hn::DFromV<V>()))), x, Log(y) * (x / (y - one)));
+  if constexpr (kIsDouble<V>) {
+    // Scaling by x / (y - 1) undoes the rounding of y = 1 + x.
+    const V y = x + one;
+    return IfThenElse(Eq(y, one), x, Log(y) * (x / (y - one)));
+  } else {
+    // A minimax polynomial, with a relative error of 3e-8. The longest path waits for it at every join.
+    const auto pair = [&](double low, double high)
+                          TAILGRAD_INLINE { return MulAdd(x, Constant(x, high), Constant(x, low)); };
+    const V square = x * x;
+    const V low = MulAdd(square, pair(-0.248571633, 0.191536534), pair(-0.49999648, 0.333213226));
+    const V high = MulAdd(square, pair(-0.0300657631, 0.0053648166), pair(-0.137537988, 0.0792044911));
+    return MulAdd(square, MulAdd(square * square, high, low), x);
+  }
 }
 
 template <bool kCosine, class V>
