@@ -17,7 +17,7 @@ from racing.table import print_heading, print_row
 ROWS = [
     ("training_step", ""),
     ("training_step_edge", ""),
-    ("training_step_by_request", ""),
+    ("training_step_edge_by_request", ""),
     ("sat_layer", ""),
     *(("graph_attention", f"--graphs=1 --spans={spans}") for spans in (250, 500, 1000)),
 ]

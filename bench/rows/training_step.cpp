@@ -1,7 +1,7 @@
 // One step of `tailgrad train` with its default settings, on simulated traces: putting the batch together
 // from its indices, the forward and backward pass, clipping, Adam and the running mean of the weights. The
-// flags' shapes do not apply. The other two rows have edge attention, and differ only in how the peers get
-// the batch.
+// flags' shapes do not apply. Rows with `edge` have edge attention, as the paper's code does. Those
+// `by_request` differ only in how the peers get the batch.
 
 #include <memory>
 
@@ -52,7 +52,8 @@ void prepare(Work& work) {
 
 const Row kDefault("training_step", prepare<pert::Encoder::kDag, false>);
 const Row kEdge("training_step_edge", prepare<pert::Encoder::kEdge, false>);
-const Row kByRequest("training_step_by_request", prepare<pert::Encoder::kEdge, true>);
+const Row kByRequest("training_step_by_request", prepare<pert::Encoder::kDag, true>);
+const Row kEdgeByRequest("training_step_edge_by_request", prepare<pert::Encoder::kEdge, true>);
 
 }  // namespace
 }  // namespace tailgrad::bench

@@ -5,7 +5,7 @@
 #include <fmt/compile.h>
 
 #include <cstring>
-#include <nlohmann/json.hpp>
+#include <set>
 
 #include "base/error.h"
 #include "base/random.h"
@@ -14,40 +14,61 @@
 namespace tailgrad {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 constexpr size_t kPackedAtOnce = 1 << 18;
 
-Json jaeger_tag(const char* key, const char* value) {
-  return {{"key", key}, {"type", "string"}, {"value", value}};
+// Of all that JSON escapes, a scenario's names may hold only the backslash.
+std::string escaped(std::string_view name) {
+  std::string text;
+  for (const char letter : name) text.append(letter == '\\' ? 2 : 1, letter);
+  return text;
+}
+
+std::string process_of(const SimulatedSpan& span) {
+  return escaped(span.step->service + (span.replica != nullptr ? '-' + span.replica->version : ""));
+}
+
+void append_jaeger_span(fmt::memory_buffer& text, uint64_t trace, int64_t id, const SimulatedSpan& span,
+                        std::string_view kind, std::string_view process) {
+  const fmt::appender out(text);
+  fmt::format_to(
+      out, FMT_COMPILE(R"({{"traceID":"{:016x}","spanID":"{:016x}","operationName":"{}","references":[)"),
+      trace, mix_keys(trace, id), escaped(span.step->operation));
+  if (span.parent >= 0) {
+    fmt::format_to(out, FMT_COMPILE(R"({{"refType":"{}","traceID":"{:016x}","spanID":"{:016x}"}})"),
+                   std::string_view(span.step->detached ? "FOLLOWS_FROM" : "CHILD_OF"), trace,
+                   mix_keys(trace, span.parent));
+  }
+  fmt::format_to(
+      out,
+      FMT_COMPILE(
+          R"(],"startTime":{},"duration":{},"tags":[{{"key":"span.kind","type":"string","value":"{}"}}],)"
+          R"("processID":"{}"}})"),
+      span.start_us, span.duration_us, kind, process);
+}
+
+void append_jaeger_process(fmt::memory_buffer& text, std::string_view process, const SimulatedSpan& span) {
+  const fmt::appender out(text);
+  fmt::format_to(out,
+                 FMT_COMPILE(R"("{}":{{"serviceName":"{}","tags":[)"
+                             R"({{"key":"deployment.environment","type":"string","value":"simulated"}})"),
+                 process, escaped(span.step->service));
+  if (span.replica != nullptr) {
+    fmt::format_to(out, FMT_COMPILE(R"(,{{"key":"service.version","type":"string","value":"{}"}})"),
+                   escaped(span.replica->version));
+  }
+  text.append(std::string_view("]}"));
 }
 
 }  // namespace
 
 int64_t append_jaeger_trace(std::string& text, std::span<const SimulatedSpan> spans, uint64_t key) {
-  const std::string trace_id = fmt::format("{:016x}", key);
-  const auto id_of = [&](int64_t span) { return fmt::format("{:016x}", mix_keys(key, span)); };
-  const auto process_of = [](const SimulatedSpan& span) {
-    return span.step->service + (span.replica != nullptr ? '-' + span.replica->version : "");
-  };
-  Json listed = Json::array();
-  Json processes = Json::object();
-  const auto add_span = [&](int64_t id, const SimulatedSpan& span, const char* kind,
-                            const std::string& process) {
-    Json references = Json::array();
-    if (span.parent >= 0) {
-      references.push_back({{"refType", span.step->detached ? "FOLLOWS_FROM" : "CHILD_OF"},
-                            {"traceID", trace_id},
-                            {"spanID", id_of(span.parent)}});
-    }
-    listed.push_back({{"traceID", trace_id},
-                      {"spanID", id_of(id)},
-                      {"operationName", span.step->operation},
-                      {"references", std::move(references)},
-                      {"startTime", span.start_us},
-                      {"duration", span.duration_us},
-                      {"tags", Json::array({jaeger_tag("span.kind", kind)})},
-                      {"processID", process}});
+  fmt::memory_buffer listed, processes;
+  std::set<std::string> named;
+  int64_t count = 0;
+  const auto add_span = [&](int64_t id, const SimulatedSpan& span, std::string_view kind,
+                            std::string_view process) {
+    if (count++ > 0) listed.push_back(',');
+    append_jaeger_span(listed, key, id, span, kind, process);
   };
   for (int32_t index = 0; index < std::ssize(spans); ++index) {
     SimulatedSpan span = spans[index];
@@ -59,14 +80,14 @@ int64_t append_jaeger_trace(std::string& text, std::span<const SimulatedSpan> sp
                "client", process_of(spans[span.parent]));
       span.parent = client;
     }
-    add_span(index, span, span.step->detached ? "consumer" : "server", process_of(span));
-    Json tags = Json::array({jaeger_tag("deployment.environment", "simulated")});
-    if (span.replica != nullptr) tags.push_back(jaeger_tag("service.version", span.replica->version.c_str()));
-    processes[process_of(span)] = {{"serviceName", span.step->service}, {"tags", std::move(tags)}};
+    const auto [process, is_new] = named.insert(process_of(span));
+    add_span(index, span, span.step->detached ? "consumer" : "server", *process);
+    if (!is_new) continue;
+    if (named.size() > 1) processes.push_back(',');
+    append_jaeger_process(processes, *process, span);
   }
-  const int64_t count = std::ssize(listed);
-  text +=
-      Json{{"traceID", trace_id}, {"spans", std::move(listed)}, {"processes", std::move(processes)}}.dump();
+  fmt::format_to(std::back_inserter(text), R"({{"traceID":"{:016x}","spans":[{}],"processes":{{{}}}}})", key,
+                 std::string_view(listed), std::string_view(processes));
   return count;
 }
 

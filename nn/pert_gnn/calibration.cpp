@@ -102,11 +102,11 @@ std::vector<double> Calibration::apply(std::span<const Question> questions, cons
   return predictions;
 }
 
-void Calibration::settle(const Dataset& data, std::span<const float> outputs) {
+void Calibration::settle(std::span<const Dataset::Row> rows, std::span<const float> outputs) {
   const size_t count = levels_.size();
   for (size_t level = 0; level < count; ++level) {
     std::vector<double> errors;
-    for (const auto& [row, predicted] : std::views::zip(data.rows(), outputs | std::views::chunk(count))) {
+    for (const auto& [row, predicted] : std::views::zip(rows, outputs | std::views::chunk(count))) {
       if (!row.stale) errors.push_back((row.target - predicted[level]));
     }
     if (errors.size() >= kFewestToSettle) corrections_[level].slow = quantile(errors, levels_[level]);

@@ -26,7 +26,7 @@ class Calibration {
   std::vector<double> apply(std::span<const Question> questions, const Dataset& data,
                             std::span<const float> outputs);
   // Sets the slow offsets to those that would have been right for all these at once.
-  void settle(const Dataset& data, std::span<const float> outputs);
+  void settle(std::span<const Dataset::Row> rows, std::span<const float> outputs);
 
   // Once all the questions' requests have finished.
   std::vector<double> state() const;

@@ -63,29 +63,37 @@ struct Answers {
 };
 
 // For no gap, where the corrections stood in the end. For each other horizon, what would have been right for
-// a sample of the later requests. The ranks share the first, and take turns at the others.
+// a sample of the later requests. All are asked in one replay of the history.
 std::vector<double> corrections_after(const Model& model, std::span<const Observation> requests,
                                       const Metrics& metrics, const Ranks& ranks) {
   constexpr int64_t kSample = 2000;
   const auto later = requests.subspan(requests.size() * 3 / 5);
   const auto sample =
       later | std::views::stride(1 + std::ssize(later) / kSample) | std::ranges::to<std::vector>();
-  Predictor predictor(model);
-  std::vector<double> corrections;
-  for (const auto [turn, horizon_us] : std::views::enumerate(kHorizonsUs)) {
-    Calibration calibration(model.settings, model.schema);
-    const bool is_own = turn % ranks.count() == ranks.own();
+  std::vector<Question> questions;
+  std::vector<size_t> starts = {0};
+  for (const int64_t horizon_us : kHorizonsUs) {
     if (horizon_us == 0) {
-      const auto last = requests.last(std::min(std::ssize(requests), kWarmUpRequests));
-      const Answers answers(model, requests, questions_about(last), metrics, predictor, ranks);
-      calibration.apply(answers.timeline.questions(), answers.data, answers.outputs);
-    } else if (is_own && model.settings.calibrates && horizon_us <= model.schema.horizon_us) {
-      const Answers answers(model, requests, questions_about(sample, horizon_us), metrics, predictor);
-      calibration.settle(answers.data, answers.outputs);
+      questions.append_range(questions_about(requests.last(std::min(std::ssize(requests), kWarmUpRequests))));
+    } else if (model.settings.calibrates && horizon_us <= model.schema.horizon_us) {
+      questions.append_range(questions_about(sample, horizon_us));
     }
-    corrections.append_range(is_own ? calibration.state() : std::vector(calibration.state().size(), 0.0));
+    starts.push_back(questions.size());
   }
-  ranks.sum(corrections);
+  Predictor predictor(model);
+  const Answers answers(model, requests, std::move(questions), metrics, predictor, ranks);
+  const size_t levels = model.settings.quantiles.size();
+  std::vector<double> corrections;
+  for (const auto [start, end] : starts | std::views::pairwise) {
+    Calibration calibration(model.settings, model.schema);
+    const auto outputs = std::span(answers.outputs).subspan(start * levels, (end - start) * levels);
+    if (start == 0) {
+      calibration.apply(answers.timeline.questions().first(end), answers.data, outputs);
+    } else {
+      calibration.settle(std::span(answers.data.rows()).subspan(start, end - start), outputs);
+    }
+    corrections.append_range(calibration.state());
+  }
   return corrections;
 }
 
