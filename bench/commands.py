@@ -22,6 +22,7 @@ from racing.process import cost_of, median_cost
 from racing.table import print_heading, print_row
 
 EPOCHS = {"dag": 8, "edge": 2, "sat": 1}  # by encoder
+READ_ITEMS = 1_000_000  # spans or readings
 # Traces for the latency tool, and in each recording of the fluid tool.
 SIZES = {"small": (2_000, 1_000), "large": (50_000, 20_000)}
 
@@ -96,19 +97,17 @@ def time_readers(programs: Path, folder: Path) -> None:
     import orjson
     import pyarrow.csv
 
-    inputs = {
-        "Jaeger JSON": (readers.FORMATS["Jaeger"][1], "orjson"),
-        "Alibaba CSV": (readers.alibaba_2021, "pyarrow"),
-        "the same with two-letter names": (readers.FORMATS["Alibaba"][1], "pyarrow"),
-        "span CSV": (readers.FORMATS["span CSV"][1], "pyarrow"),
+    parsers: dict[str, Callable[[Path], object]] = {
+        "orjson": lambda path: orjson.loads(path.read_bytes()),
+        "orjson, by line": lambda path: list(map(orjson.loads, path.read_bytes().splitlines())),
+        "pyarrow": pyarrow.csv.read_csv,
     }
-    parsers = {"orjson": lambda path: orjson.loads(path.read_bytes()), "pyarrow": pyarrow.csv.read_csv}
     print_heading("`inspect`", "MB", "s", "parser alone", "s", "ratio")
     gc.disable()  # which makes orjson several times as fast
-    for name, (text, parser) in inputs.items():
-        path = readers.write(folder / "spans", text(500_000))
+    for name, (flags, text, parser) in readers.FORMATS.items():
+        path = readers.write(folder / "cpu.txt", text(READ_ITEMS))
         os.sync()
-        ours = median_cost(programs / "tailgrad", "inspect", path).seconds
+        ours = median_cost(programs / "tailgrad", "inspect", *flags, path).seconds
         theirs = median_seconds(partial(parsers[parser], path))
         print_row(name, path.stat().st_size / 1e6, ours, parser, theirs, theirs / ours)
     gc.enable()

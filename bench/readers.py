@@ -161,17 +161,18 @@ def grafana(readings: int) -> Iterator[str]:
     yield from (f"{t}000" + f",0.{t % 97}" * SERIES + "\n" for t in times(readings))
 
 
-# Each format's flags for `inspect`, and its text for a number of spans or readings.
-FORMATS: dict[str, tuple[list[str], Callable[[int], Iterator[str]]]] = {
-    "Jaeger": ([], lambda spans: jaeger(traces(spans))),
-    "OTLP": ([], lambda spans: otlp(traces(spans))),
-    "Zipkin": ([], lambda spans: zipkin(traces(spans))),
-    "span CSV": ([], lambda spans: span_csv(traces(spans))),
-    "Alibaba": ([], lambda spans: alibaba(traces(spans))),
-    "Envoy": ([], envoy),
-    "Prometheus": (["--metrics"], prometheus),
-    "metric CSV": (["--metrics"], metric_csv),
-    "Grafana": (["--metrics"], grafana),
+# Each format's flags for `inspect`, its text for a number of spans or readings, and a parser to race.
+FORMATS: dict[str, tuple[list[str], Callable[[int], Iterator[str]], str]] = {
+    "Jaeger": ([], lambda spans: jaeger(traces(spans)), "orjson"),
+    "OTLP": ([], lambda spans: otlp(traces(spans)), "orjson"),
+    "Zipkin": ([], lambda spans: zipkin(traces(spans)), "orjson"),
+    "span CSV": ([], lambda spans: span_csv(traces(spans)), "pyarrow"),
+    "Alibaba 2021": ([], alibaba_2021, "pyarrow"),
+    "Alibaba, tiny": ([], lambda spans: alibaba(traces(spans)), "pyarrow"),
+    "Envoy": ([], envoy, "orjson, by line"),
+    "Prometheus": (["--metrics"], prometheus, "orjson"),
+    "metric CSV": (["--metrics"], metric_csv, "pyarrow"),
+    "Grafana": (["--metrics"], grafana, "pyarrow"),
 }
 
 
@@ -200,7 +201,7 @@ def inspect(tailgrad: Path, arguments: list[str]) -> Cost:
 def check_growth(tailgrad: Path, folder: Path, size: int) -> bool:
     passed = True
     print(f"{size:,} spans or readings, and ten times as many (best of five)")
-    for name, (flags, text) in FORMATS.items():
+    for name, (flags, text, _) in FORMATS.items():
         costs = []
         for count in (size, 10 * size):
             path = write(folder / "cpu.txt", text(count))
@@ -210,7 +211,7 @@ def check_growth(tailgrad: Path, folder: Path, size: int) -> bool:
         slower, bigger = large.seconds / small.seconds, large.megabytes / small.megabytes
         passed &= max(slower, bigger) <= MOST_GROWTH and not large.error
         timing = f"{1000 * small.seconds:6.0f} ms x {slower:4.1f}"
-        print(f"  {name:12}{timing}{small.megabytes:7.0f} MB x {bigger:4.1f}", large.error)
+        print(f"  {name:14}{timing}{small.megabytes:7.0f} MB x {bigger:4.1f}", large.error)
     return passed
 
 
