@@ -34,7 +34,9 @@ class Extractor {
 
   Extraction run() {
     add_queues_and_classes();
-    for (size_t i = 0; i < recordings_.size(); ++i) result_.measurements.push_back(measure(i));
+    result_.measurements.resize(recordings_.size());
+    parallel_parts(static_cast<int>(recordings_.size()),
+                   [&](int i) { result_.measurements[i] = measure(i); });
     network_.base = result_.measurements[result_.base].setting;
     count_base_visits();
     std::vector<std::vector<double>> work(network_.classes.size());
@@ -180,15 +182,16 @@ class Extractor {
     if (number < std::ssize(deployment_.stations) && !deployment_.stations[number].waits) {
       queue.processors = processors_of(number, stays_[busiest][number]);
     }
-    const auto work_in = [&](size_t recording) {
-      return work_of(stays_[recording][number], queue.is_delay() ? HUGE_VAL : queue.processors,
-                     recordings_[recording].seconds);
-    };
+    std::vector<std::vector<double>> work_in(recordings_.size());
+    parallel_parts(static_cast<int>(recordings_.size()), [&](int recording) {
+      work_in[recording] = work_of(stays_[recording][number], queue.is_delay() ? HUGE_VAL : queue.processors,
+                                   recordings_[recording].seconds);
+    });
 
     // Where z cannot match the recording, the work is stretched so that the model still does.
     double stretch = 1;
     if (!queue.is_delay()) {
-      const std::vector<double> work = work_in(typical);
+      const std::vector<double>& work = work_in[typical];
       double busy = 0;
       for (size_t i = 0; i < work.size(); ++i)
         busy += stays_[typical][number][i].weight * work[i] / recordings_[typical].seconds;
@@ -198,7 +201,7 @@ class Extractor {
         stretch = population * processor_share(population, queue.processors, queue.smoothing) / busy;
     }
     for (size_t recording = 0; recording < recordings_.size(); ++recording) {
-      const std::vector<double> work = work_in(recording);
+      const std::vector<double>& work = work_in[recording];
       for (size_t i = 0; i < work.size(); ++i) {
         const int32_t job_class = stays_[recording][number][i].job_class;
         if (counts(recording, job_class)) work_by_class[job_class].push_back(work[i] * stretch);
