@@ -22,6 +22,9 @@ class GraphSet {
   int32_t graph_count() const { return static_cast<int32_t>(max_degrees_.size()); }
   int32_t size(int32_t graph) const { return node_offsets_.at(graph + 1) - node_offsets_.at(graph); }
   Device device() const { return adjacency_.device(); }
+  // Of each graph, and then the number of nodes.
+  const std::vector<int32_t>& first_nodes() const { return node_offsets_; }
+  const Adjacency& edges() const { return adjacency_; }
 
  private:
   friend class GraphBatch;

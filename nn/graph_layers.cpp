@@ -32,9 +32,11 @@ TransformerConv::TransformerConv(const Parameters& parameters, int64_t in, int64
       skip(parameters / "skip", in, out),
       heads(checked_heads(heads, out)) {}
 
-Tensor TransformerConv::operator()(const Tensor& x, const Adjacency& graph, const Tensor& edge_bias) const {
-  const Tensor attended = edge_attention(query(x), key(x), value(x), graph, heads, edge_bias);
-  return attended + skip(x);
+Tensor TransformerConv::between(const Tensor& sources, const Tensor& targets, const Adjacency& graph,
+                                const Tensor& edge_bias) const {
+  const Tensor attended =
+      edge_attention(query(targets), key(sources), value(sources), graph, heads, edge_bias);
+  return attended + skip(targets);
 }
 
 SatLayer::SatLayer(const Parameters& parameters, int64_t width, int heads, int gnn_layers)

@@ -29,7 +29,12 @@ struct Gin {
 struct TransformerConv {
   TransformerConv(const Parameters& parameters, int64_t in, int64_t out, int heads);
   // `edge_bias` [edges, heads] is added to the logits.
-  Tensor operator()(const Tensor& x, const Adjacency& graph, const Tensor& edge_bias = {}) const;
+  Tensor operator()(const Tensor& x, const Adjacency& graph, const Tensor& edge_bias = {}) const {
+    return between(x, x, graph, edge_bias);
+  }
+  // For a graph whose sources and targets are two sets.
+  Tensor between(const Tensor& sources, const Tensor& targets, const Adjacency& graph,
+                 const Tensor& edge_bias = {}) const;
 
   Linear query, key, value, skip;
   int heads;

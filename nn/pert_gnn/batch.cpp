@@ -90,21 +90,27 @@ ChosenRows choose_path_rows(const Shard& shard, const Dataset& data, const Topol
           Index(snapshots, data.snapshot_count(), options.device)};
 }
 
-ChosenRows choose_node_rows(const Shard& shard, const Dataset& data, const Topology& topology, size_t kind,
-                            const GraphBatch& batch, Batch::Graphs& graphs) {
-  std::vector<int32_t> snapshots;
-  std::vector<int32_t> part_sizes;
-  for (const Part& part : shard) {
-    snapshots.push_back(part.snapshot);
-    part_sizes.push_back(static_cast<int32_t>(topology.nodes_of(part.mixtures[kind])));
-  }
-  const Device device = topology.graphs.device();
-  graphs.rows = Segments(part_sizes, device);
-  return {batch.stored_nodes(), Index(snapshots, data.snapshot_count(), device)[graphs.rows.index()]};
+Index snapshots_of(const Shard& shard, const Dataset& data, const Segments& rows) {
+  const std::vector snapshots(std::from_range, shard | std::views::transform(&Part::snapshot));
+  return Index(snapshots, data.snapshot_count(), rows.device())[rows.index()];
 }
 
-Batch::Graphs graphs_of(const Shard& shard, const Dataset& data, const Topology& topology, size_t kind,
-                        double kind_weight, const Settings& settings) {
+ChosenRows choose_merged_rows(const Shard& shard, const Dataset& data, const Topology& topology, size_t kind,
+                              double kind_weight, Batch::Graphs& graphs) {
+  std::vector<const Mixture*> mixtures;
+  for (const Part& part : shard) mixtures.push_back(&part.mixtures[kind]);
+  auto [inputs, outputs, layers, weights] = topology.lookalikes->merge(mixtures);
+  for (double& weight : weights) weight *= kind_weight;
+  graphs = {.layers = std::move(layers),
+            .merged = true,
+            .rows = Segments(inputs.sizes),
+            .parts = Segments(outputs.sizes),
+            .weights = Tensor::from(weights, {std::ssize(weights)}, topology.node_features.options())};
+  return {Index(inputs.nodes, topology.operations.size()), snapshots_of(shard, data, graphs.rows)};
+}
+
+ChosenRows choose_whole_graphs(const Shard& shard, const Dataset& data, const Topology& topology, size_t kind,
+                               double kind_weight, const Settings& settings, Batch::Graphs& graphs) {
   const TensorOptions options = topology.node_features.options();
   const Encoder encoder = settings.encoder;
   const bool drops = encoder != Encoder::kDag && settings.dropout > 0;
@@ -123,18 +129,33 @@ Batch::Graphs graphs_of(const Shard& shard, const Dataset& data, const Topology&
     }
   }
   const GraphBatch batch(topology.graphs, variants);
-  Batch::Graphs graphs{.structure = {.edges = batch.edges(topology.graphs), .graphs = batch.graphs()},
-                       .node_keys = drops ? batch.node_keys(keys) : RowKeys(),
-                       .parts = Segments(part_sizes, options.device),
-                       .weights = Tensor::from(weights, {std::ssize(weights)}, options),
-                       .columns = columns};
-  const auto [rows, snapshots] = encoder == Encoder::kDag
-                                     ? choose_path_rows(shard, data, topology, graphs)
-                                     : choose_node_rows(shard, data, topology, kind, batch, graphs);
+  graphs = {.structure = {.edges = batch.edges(topology.graphs), .graphs = batch.graphs()},
+            .node_keys = drops ? batch.node_keys(keys) : RowKeys(),
+            .parts = Segments(part_sizes, options.device),
+            .weights = Tensor::from(weights, {std::ssize(weights)}, options),
+            .columns = columns};
+  if (encoder == Encoder::kDag) return choose_path_rows(shard, data, topology, graphs);
+  if (encoder == Encoder::kSat) {
+    graphs.structure.neighbourhoods = batch.edges(topology.neighbourhoods);
+  } else {
+    graphs.layers.assign(settings.layers,
+                         {graphs.structure.edges, topology.edge_kinds[batch.stored_edges(topology.graphs)]});
+  }
+  std::vector<int32_t> node_counts;
+  for (const Part& part : shard)
+    node_counts.push_back(static_cast<int32_t>(topology.nodes_of(part.mixtures[kind])));
+  graphs.rows = Segments(node_counts, options.device);
+  return {batch.stored_nodes(), snapshots_of(shard, data, graphs.rows)};
+}
+
+Batch::Graphs graphs_of(const Shard& shard, const Dataset& data, const Topology& topology, size_t kind,
+                        double kind_weight, const Settings& settings) {
+  Batch::Graphs graphs;
+  const auto [rows, snapshots] =
+      topology.lookalikes ? choose_merged_rows(shard, data, topology, kind, kind_weight, graphs)
+                          : choose_whole_graphs(shard, data, topology, kind, kind_weight, settings, graphs);
   graphs.operations = topology.operations[rows];
   graphs.features = gather(topology.node_features, rows);
-  if (encoder == Encoder::kSat) graphs.structure.neighbourhoods = batch.edges(topology.neighbourhoods);
-  if (encoder == Encoder::kEdge) graphs.edge_kinds = topology.edge_kinds[batch.stored_edges(topology.graphs)];
   if (data.readings().defined()) {  // Eq. 2
     graphs.slots = topology.slots[rows];
     graphs.features =

@@ -41,8 +41,10 @@ std::vector<Part> parts_of_rank(std::vector<Part> parts, std::span<const Topolog
 struct Batch {
   // The variants of every part's mixture, as one graph of many pieces.
   struct Graphs {
-    SatGraphs structure;  // With neighbourhoods only for the SAT.
-    Index edge_kinds;     // Only for edge attention.
+    SatGraphs structure;             // With neighbourhoods only for the SAT. Empty if lookalikes are merged.
+    std::vector<LayerEdges> layers;  // Only for edge attention.
+    bool merged = false;  // Then a row stands for nodes that look alike, and `parts` and `weights` are of the
+                          // last layer's.
     // The next three have a row a node. For the DAG encoder they have one for each kind of span in a part and
     // each of the `columns`.
     Segments rows;  // Of each part that has graphs.

@@ -33,7 +33,7 @@ void add_graphs(PlainBatch& plain, const std::string& prefix, const Batch::Graph
   plain.values[prefix + "graph_weights"] = graphs.weights;
   if (encoder == Encoder::kDag) plain.ids[prefix + "row_of_node"] = graphs.row_of_node.ids().to_vector();
   if (encoder == Encoder::kSat) add_edges(plain, prefix + "near_", graphs.structure.neighbourhoods);
-  if (encoder == Encoder::kEdge) plain.ids[prefix + "edge_kinds"] = graphs.edge_kinds.ids().to_vector();
+  if (encoder == Encoder::kEdge) plain.ids[prefix + "edge_kinds"] = graphs.layers[0].kinds.ids().to_vector();
 }
 
 // A group that was dealt to two shards is one part again.
@@ -78,7 +78,10 @@ FixedStep::FixedStep(const Traces& traces, const Metrics& metrics, const Setting
 PlainBatch FixedStep::plain_batch(bool by_request) const {
   const Settings& settings = model_.settings;
   const Shard whole = as_one_shard(step_);
-  const Batch batch = trainer_.upload(by_request ? with_a_part_a_request(whole) : whole);
+  std::vector<Topology> node_by_node = topologies_of(schema_, settings, data_.history().options());
+  for (Topology& topology : node_by_node) topology.lookalikes.reset();
+  const Batch batch(by_request ? with_a_part_a_request(whole) : whole, data_, node_by_node, schema_,
+                    settings);
   PlainBatch plain{.values = {{"request_history", batch.history}, {"request_targets", batch.targets}},
                    .ids = {{"api_of_part", batch.apis.ids().to_vector()},
                            {"part_of_request", batch.parts.index().ids().to_vector()}}};

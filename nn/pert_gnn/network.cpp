@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 #include <numeric>
+#include <ranges>
 
 #include "nn/pert_gnn/readings.h"
 
@@ -64,10 +65,13 @@ Tensor GraphEncoder::operator()(const Batch::Graphs& graphs, double dropout_rate
   const DropoutMasks drop{.rate = dropout_rate, .row_keys = graphs.node_keys};
   uint64_t depth = 0;
   for (const SatLayer& layer : sat_layers_) nodes = layer(nodes, graphs.structure, drop.for_layer(depth++));
-  for (const auto& [attention, edge_bias, norm] : edge_layers_) {
-    nodes = drop(relu(norm(attention(nodes, graphs.structure.edges, edge_bias(graphs.edge_kinds)))), depth++);
+  for (const auto& [layer, edges] : std::views::zip(edge_layers_, graphs.layers)) {
+    const Tensor targets = edges.own ? gather(nodes, *edges.own) : nodes;
+    const Tensor attended =
+        layer.attention.between(nodes, targets, edges.edges, layer.edge_bias(edges.kinds));
+    nodes = drop(relu(layer.norm(attended)), depth++);
   }
-  const Tensor variants = pool(nodes, graphs.structure.graphs, Reduction::mean);
+  const Tensor variants = graphs.merged ? nodes : pool(nodes, graphs.structure.graphs, Reduction::mean);
   return pool(variants, graphs.parts, Reduction::sum, graphs.weights);  // Eq. 6
 }
 

@@ -75,7 +75,7 @@ void add_path_rows(const Mixture& mixture, std::span<const PathGraph> graphs, co
       const auto [number, is_new] = numbers.add(scramble(span));
       if (is_new) counts.emplace_back(span, 0);
       counts[number].second += probability;
-      topology.row_of_node[topology.first_nodes[variant] + node] = 1 + number;
+      topology.row_of_node[topology.graphs.first_nodes()[variant] + node] = 1 + number;
     }
   }
   const auto waited = [](int32_t span, const std::vector<double>& ms) {
@@ -116,8 +116,7 @@ StoredRows build_paths(std::span<const CallTree> trees, const Schema& schema, De
     edges.push_back(std::move(graph.edges));
   }
   topology.graphs = GraphSet(sizes, edges, device);
-  topology.first_nodes = offsets_of(sizes, "nodes");
-  topology.row_of_node.resize(topology.first_nodes.back());
+  topology.row_of_node.resize(topology.graphs.first_nodes().back());
   StoredRows rows{std::vector<float>(kPathFeatures), {kUnknown}};
   for (const Mixture& mixture : topology.mixtures) {
     topology.first_rows.push_back(static_cast<int32_t>(rows.operations.size()));
@@ -154,6 +153,16 @@ void write_node_features(const Graph& graph, const Settings& settings, float* ro
   }
 }
 
+std::vector<uint64_t> hashes_of(const StoredRows& rows, int64_t width) {
+  std::vector<uint64_t> hashes;
+  for (const auto [operation, features] :
+       std::views::zip(rows.operations, rows.features | std::views::chunk(width))) {
+    const std::string_view bytes(reinterpret_cast<const char*>(features.data()), width * sizeof(float));
+    hashes.push_back(hash_text(bytes, scramble(operation)));
+  }
+  return hashes;
+}
+
 StoredRows build_graphs(std::span<const CallTree> trees, const Settings& settings, Device device,
                         Topology& topology) {
   std::vector<int32_t> sizes;
@@ -185,6 +194,9 @@ StoredRows build_graphs(std::span<const CallTree> trees, const Settings& setting
     topology.neighbourhoods = GraphSet(sizes, near, device);
   } else {
     topology.edge_kinds = Index(kinds, kDirectedEdgeKinds, device);
+    if (device == Device::cpu && settings.dropout == 0)
+      topology.lookalikes.emplace(topology.graphs, topology.edge_kinds, hashes_of(rows, width),
+                                  settings.layers);
   }
   return rows;
 }

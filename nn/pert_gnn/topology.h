@@ -3,6 +3,7 @@
 #include "autograd/tensor.h"
 #include "graph/graphs.h"
 #include "kernels/graph_batch.h"
+#include "nn/pert_gnn/lookalikes.h"
 #include "nn/pert_gnn/schema.h"
 
 namespace tailgrad::pert {
@@ -44,6 +45,8 @@ struct Topology {
   GraphSet graphs;
   GraphSet neighbourhoods;  // Only for the SAT.
   Index edge_kinds;         // Only for edge attention.
+  // For edge attention on the CPU. Dropout would tell the nodes apart.
+  std::optional<Lookalikes> lookalikes;
   // These have a row a node, unless there is a `row_of_node`.
   Tensor node_features;
   Index operations;  // Embedding rows.
@@ -53,9 +56,8 @@ struct Topology {
   // of one operation share a row, and row 0 is every join's.
   std::vector<int32_t> first_rows;   // Of each API, and then the number of rows.
   std::vector<int32_t> row_of_node;  // 0 for a join, and else counted from 1 at its API's first.
-  std::vector<int32_t> first_nodes;  // Of each graph, and then the number of nodes.
   std::span<const int32_t> rows_of(int32_t variant) const {
-    return std::span(row_of_node).subspan(first_nodes[variant], graphs.size(variant));
+    return std::span(row_of_node).subspan(graphs.first_nodes()[variant], graphs.size(variant));
   }
 };
 
