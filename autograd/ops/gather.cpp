@@ -2,9 +2,22 @@
 
 #include "autograd/op.h"
 #include "autograd/ops.h"
+#include "base/threads.h"
 #include "kernels/message_passing.h"
 
 namespace tailgrad {
+
+namespace {
+
+// A batch's index is used once, and grouping it costs more than the sums. A longer one needs its sums in
+// pairs.
+bool scatters(const Index& index, int64_t width) {
+  constexpr int64_t kLongest = 1 << 15;
+  return index.device() == Device::cpu && index.size() <= kLongest &&
+         part_count((index.size() + index.range()) * width, 1 << 16) == 1;
+}
+
+}  // namespace
 
 Tensor gather(const Tensor& x, const Index& index) {
   const Op op("gather", x);
@@ -14,8 +27,12 @@ Tensor gather(const Tensor& x, const Index& index) {
   const Tensor y = op.result(x.shape().with(0, index.size()));
   return op.typed([&]<class T>(T) {
     op.run(Gather<T>{index.size(), width, x.data<T>(), index.ids().data(), y.mutable_data<T>()});
-    // Each row sums the gradients of the places that took it, which needs no atomics.
     op.backward(y, [=](Backward& pass) {
+      if (scatters(index, width))
+        return Scatter<T>{index.size(),       index.range(),      width,
+                          pass.gradient<T>(), index.ids().data(), pass.into<T>(x)}
+            .cpu();
+      // Each row sums the gradients of the places that took it, which needs no atomics.
       pass.run(Aggregate<T>{.reduction = Reduction::sum,
                             .csr = index.adjacency().incoming(),
                             .width = width,

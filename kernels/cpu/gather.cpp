@@ -9,27 +9,39 @@ HWY_BEFORE_NAMESPACE();
 namespace tailgrad::HWY_NAMESPACE {
 namespace {
 
-template <class T>
-void gather_rows(const Gather<T> gather, int64_t begin, int64_t end) {
-  if (is_short_row<T>(gather.width)) {
-    return with_ends<T>(gather.width, [&](auto piece) TAILGRAD_INLINE {
-      for (int64_t row = begin; row < end; ++row)
-        piece.store(piece.load(gather.table + gather.ids[row] * gather.width),
-                    gather.out + row * gather.width);
+// Calls move(row, column, piece) for each piece of each row.
+template <class T, class Move>
+HWY_INLINE void for_row_pieces(int64_t begin, int64_t end, int64_t width, const Move move) {
+  if (is_short_row<T>(width)) {
+    return with_ends<T>(width, [&](auto piece) TAILGRAD_INLINE {
+      for (int64_t row = begin; row < end; ++row) move(row, 0, piece);
     });
   }
-  for (int64_t row = begin; row < end; ++row) {
-    const T* from = gather.table + gather.ids[row] * gather.width;
-    T* to = gather.out + row * gather.width;
-    for_strips<T>(gather.width,
-                  [&](int64_t i, auto piece) TAILGRAD_INLINE { piece.store(piece.load(from + i), to + i); });
-  }
+  for (int64_t row = begin; row < end; ++row)
+    for_strips<T>(width, [&](int64_t column, auto piece) TAILGRAD_INLINE { move(row, column, piece); });
 }
 
 template <class T>
 void gather(const Gather<T>& kernel) {
-  for_shares(kernel.rows, 2 * kernel.width,
-             [&](int64_t begin, int64_t end) { gather_rows(kernel, begin, end); });
+  for_shares(kernel.rows, 2 * kernel.width, [&](int64_t begin, int64_t end) {
+    for_row_pieces<T>(begin, end, kernel.width,
+                      [own = kernel](int64_t row, int64_t column, auto piece) TAILGRAD_INLINE {
+                        piece.store(piece.load(own.table + own.ids[row] * own.width + column),
+                                    own.out + row * own.width + column);
+                      });
+  });
+}
+
+template <class T>
+void scatter(const Scatter<T>& kernel) {
+  if (!kernel.out.accumulate) std::fill_n(kernel.out.data, kernel.range * kernel.width, T{0});
+  for_parts(1, [&](int /*only*/) {
+    for_row_pieces<T>(0, kernel.rows, kernel.width,
+                      [own = kernel](int64_t row, int64_t column, auto piece) TAILGRAD_INLINE {
+                        put(piece, piece.load(own.x + row * own.width + column),
+                            Output<T>{own.out.data, true}, own.ids[row] * own.width + column);
+                      });
+  });
 }
 
 }  // namespace
@@ -37,3 +49,4 @@ void gather(const Gather<T>& kernel) {
 HWY_AFTER_NAMESPACE();
 
 TAILGRAD_CPU_KERNEL(Gather, gather)
+TAILGRAD_CPU_KERNEL(Scatter, scatter)

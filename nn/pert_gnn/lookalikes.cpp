@@ -60,28 +60,35 @@ Lookalikes::Rows Lookalikes::rows_read_by(const Rows& made, std::span<const uint
                                           LayerEdges& layer) const {
   const Csr incoming = edges_.incoming();
   const int32_t* stored_kinds = edge_kinds_.ids().data();
-  size_t edge_count = 0;
+  int32_t edge_count = 0;
   for (const int32_t node : made.nodes) edge_count += incoming.offsets[node + 1] - incoming.offsets[node];
-  EdgeList edges{std::vector<int32_t>(edge_count), std::vector<int32_t>(edge_count)};
+  const CsrArrays reads = CsrArrays::uninitialised(static_cast<int32_t>(made.nodes.size()), edge_count,
+                                                   incoming.max_degree, Device::cpu);
+  const auto [offsets, sources, edge_ids] = reads.output();
+  const Ids targets(edge_count, Device::cpu);
   std::vector<int32_t> kinds(edge_count);
   std::vector<int32_t> own(made.nodes.size());
   RowsByLook read(looks);
-  size_t edge = 0;
+  int32_t edge = offsets[0] = 0;
   for (int32_t row = 0; const int32_t size : made.sizes) {
     read.start_mixture(size);
     for (const int32_t end = row + size; row < end; ++row) {
       const int32_t node = made.nodes[row];
       own[row] = read.row_of(node);
       for (int32_t at = incoming.offsets[node]; at < incoming.offsets[node + 1]; ++at, ++edge) {
-        edges.sources[edge] = read.row_of(incoming.columns[at]);
-        edges.targets[edge] = row;
+        sources[edge] = read.row_of(incoming.columns[at]);
+        targets.data()[edge] = row;
+        edge_ids[edge] = edge;
         kinds[edge] = stored_kinds[incoming.edge_ids[at]];
       }
+      offsets[row + 1] = edge;
     }
     read.end_mixture();
   }
-  const int64_t count = std::ssize(read.rows.nodes);
-  layer = {Adjacency(edges, count, std::ssize(own)), Index(kinds, edge_kinds_.range()), Index(own, count)};
+  const auto count = static_cast<int32_t>(read.rows.nodes.size());
+  const int32_t most_readers = max_degree({sources, sources + edge_count}, count);
+  layer = {Adjacency(reads, CsrArrays::build(reads.columns, targets, count, most_readers)),
+           Index(kinds, edge_kinds_.range()), Index(own, count)};
   return std::move(read.rows);
 }
 

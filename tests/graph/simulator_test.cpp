@@ -250,6 +250,15 @@ TEST(Simulator, SlowItsFilesReadBackAndTheirCpuExplainsLatency) {
   }
 }
 
+TEST(Simulator, ANameWithABackslashReadsBackFromJaegersJson) {
+  Scenario scenario = shortened("small-social-network", 60);
+  for (auto& api : scenario.apis) api.root.operation = "C:\\new";
+  const ScratchFolder folder;
+  const Recording recording = record_simulation(scenario, 20, 0, folder.path(), [](int64_t) {});
+  EXPECT_TRUE(std::filesystem::exists(recording.traces_folder / "00000.json"));
+  EXPECT_EQ(traces_at(recording.traces_folder).catalog.api_operation(0), "C:\\new");
+}
+
 TEST(Simulator, AlibabaHasThePapersSize) {
   const Scenario scenario = shortened("alibaba", 300);
   EXPECT_EQ(scenario.services.size(), 20'000);

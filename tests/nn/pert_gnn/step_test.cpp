@@ -57,6 +57,32 @@ TEST(Step, GivesTheSameGradientsOnAnyNumberOfThreads) {
   set_thread_count(0);
 }
 
+// Any dropout makes the encoder work node by node, and this much drops nothing.
+TEST(Step, GivesTheSameGradientsWhetherOrNotLookalikesAreMerged) {
+  for (const int layers : {0, 1, 3}) {
+    const auto with_dropout = [&](double rate) {
+      const Settings settings = with({.width = 8, .layers = layers, .dropout = rate}, Encoder::kEdge, 0.5);
+      FixedStep step(minute_of_data().traces, minute_of_data().metrics, settings, {DType::float64});
+      return take_loss(step, step.backward());
+    };
+    expect_close(with_dropout(0), with_dropout(1e-30));
+  }
+}
+
+TEST(Lookalikes, ShareARowUntilALayerReachesWhatTellsThemApart) {
+  // Two chains of four nodes, whose first nodes differ.
+  const EdgeList chain{{0, 1, 2}, {1, 2, 3}};
+  const GraphSet graphs(std::array{4, 4}, std::array{chain, chain});
+  const Mixture both{{0, 1}, {0.75, 0.25}};
+  for (int layers = 0; layers < 4; ++layers) {
+    const Lookalikes lookalikes(graphs, Index(std::vector<int32_t>(6), 1), {1, 2, 3, 4, 9, 2, 3, 4}, layers);
+    const Lookalikes::Merged merged = lookalikes.merge(std::array{&both, &both});
+    EXPECT_EQ(merged.inputs.sizes, std::vector({5, 5}));
+    EXPECT_EQ(merged.outputs.sizes, std::vector({5 + layers, 5 + layers}));
+    EXPECT_EQ(merged.weights[3], layers < 3 ? 0.25 : 0.75 / 4);
+  }
+}
+
 TEST(Step, AllocatesNothingOnceWarmAndLowersItsLoss) {
   set_thread_count(1);
   FixedStep step(minute_of_data().traces, minute_of_data().metrics, with({}, Encoder::kEdge, 0));
