@@ -9,7 +9,7 @@ tailgrad_library(graph
   access_log.cpp origin.cpp readers/envoy.cpp readers/haproxy.cpp
   assemble.cpp call_tree.cpp catalog.cpp critical_path.cpp draw.cpp graphs.cpp history.cpp metric_table.cpp
   metrics.cpp read.cpp file_list.cpp parallel_read.cpp prepared.cpp spill.cpp
-  span_table.cpp span_tree.cpp structure.cpp summary.cpp times.cpp traces.cpp variants.cpp
+  span_table.cpp span_tree.cpp structure.cpp summary.cpp times.cpp traces.cpp variants.cpp whole_traces.cpp
   readers/csv.cpp readers/format.cpp readers/jaeger.cpp readers/labels.cpp readers/numbers.cpp
   readers/piece_source.cpp readers/prometheus.cpp readers/unpack.cpp
   call_rows.cpp names.cpp readers/json.cpp readers/metric_csv.cpp readers/otlp.cpp readers/span_csv.cpp

@@ -16,50 +16,30 @@ namespace {
 constexpr int64_t kTracesPerThread = 64;
 constexpr int64_t kSlicesPerThread = 2048;
 
-// The tables seen as one, trace by trace.
-class JoinedTables : public RunsByTrace<Span> {
- public:
-  explicit JoinedTables(std::span<const SpanTable> tables) : RunsByTrace(tables, std::identity()) {}
-
-  struct Linked {
-    const char* drop_reason;  // Null if the trace is kept.
-    float weight;
-  };
-
-  Linked link(int64_t trace, SpanTree& tree) const {
-    tree.clear();
-    double probability = 0;
-    for_each_run(trace, [&](const Run& run) {
-      tree.add(run.items);
-      probability = std::max(probability, run.probability);
-    });
-    return {tree.link(), probability > 0 ? static_cast<float>(1 / probability) : 1};
-  }
-};
-
 struct ExaminedTrace {
   const char* drop_reason;
   VariantFinder::Hashes hashes;
 };
 
 // Fills in all of each kept trace's request but its variants, and adds its spans to the counts in `traces`.
-std::vector<ExaminedTrace> examine_all(const JoinedTables& tables, const Numbering& operations,
+std::vector<ExaminedTrace> examine_all(const WholeTraces& whole, const Numbering& operations,
                                        std::span<Request> requests, Traces& traces) {
   std::vector<ExaminedTrace> examined(requests.size());
   std::mutex counting;
   parallel_for(std::ssize(requests), kTracesPerThread, [&](int64_t begin, int64_t end) {
     SpanTree tree;
+    auto link = whole.link;
     VariantFinder finder;
     int64_t spans = 0;
     std::array<int64_t, SpanTree::kRepairCount> repairs{};
     for (int64_t trace = begin; trace < end; ++trace) {
-      const auto [drop_reason, weight] = tables.link(trace, tree);
+      const auto [drop_reason, weight] = link(trace, tree);
       examined[trace].drop_reason = drop_reason;
       if (drop_reason != nullptr) continue;
       examined[trace].hashes = finder.examine(tree);
       const Span& root = tree.span(tree.top_down()[0]);
       const VariantFinder::Drawn drawn = finder.draw_span(tree);
-      requests[trace] = {.trace_id = std::string(tables.trace_id(trace)),
+      requests[trace] = {.trace_id = std::string(whole.id_of(trace)),
                          .start_us = root.start_us,
                          .latency_us = root.duration_us,
                          .api = operations.find(root.operation),
@@ -109,13 +89,14 @@ struct Example {
   int32_t new_span_variant;
 };
 
-void build_variants(const JoinedTables& tables, std::span<const Example> examples,
-                    const Numbering& operations, Catalog& catalog) {
+void build_variants(const WholeTraces& whole, std::span<const Example> examples, const Numbering& operations,
+                    Catalog& catalog) {
   parallel_for(std::ssize(examples), kTracesPerThread, [&](int64_t begin, int64_t end) {
     SpanTree tree;
+    auto link = whole.link;
     VariantFinder finder;
     for (const auto& [trace, pert_variant, new_span_variant] : examples.subspan(begin, end - begin)) {
-      tables.link(trace, tree);
+      link(trace, tree);
       finder.examine(tree);
       catalog.pert_variants[pert_variant] = finder.pert_variant(tree, operations);
       if (new_span_variant >= 0)
@@ -146,16 +127,16 @@ void add_counts(CountsByReason& total, const CountsByReason& more) {
 
 }  // namespace
 
-CountsByReason for_each_trace(std::span<const SpanTable> span_tables,
+CountsByReason for_each_trace(std::span<const SpanTable> tables,
                               FunctionRef<void(const std::string&, const SpanTree&)> visit) {
-  const JoinedTables tables(span_tables);
+  const WholeTraces whole = whole_traces(tables);
   CountsByReason dropped;
   SpanTree tree;
-  for (int64_t trace = 0; trace < tables.trace_count(); ++trace) {
-    if (const char* drop_reason = tables.link(trace, tree).drop_reason) {
+  for (int64_t trace = 0; trace < whole.count; ++trace) {
+    if (const char* drop_reason = whole.link(trace, tree).drop_reason) {
       ++dropped[drop_reason];
     } else {
-      visit(std::string(tables.trace_id(trace)), tree);
+      visit(std::string(whole.id_of(trace)), tree);
     }
   }
   return dropped;
@@ -182,15 +163,13 @@ Assembler::Assembler(std::span<const SpanTable> tables, const Ranks& ranks) : ra
   }
 }
 
-void Assembler::add(std::span<const SpanTable> span_tables) {
-  for (const SpanTable& table : span_tables) add_counts(traces_.repaired, table.repaired());
-  const JoinedTables tables(span_tables);
+void Assembler::add(const WholeTraces& whole) {
   std::vector<Request>& requests = traces_.requests;
   size_t kept = requests.size();
-  if (kept == 0) reserve_on_huge_pages(requests, tables.trace_count());
-  requests.resize(kept + tables.trace_count());
+  if (kept == 0) reserve_on_huge_pages(requests, whole.count);
+  requests.resize(kept + whole.count);
   const std::span<Request> added = std::span(requests).subspan(kept);
-  const std::vector<ExaminedTrace> examined = examine_all(tables, operations_, added, traces_);
+  const std::vector<ExaminedTrace> examined = examine_all(whole, operations_, added, traces_);
   std::vector<Example> examples;
   for (int64_t trace = 0; trace < std::ssize(added); ++trace) {
     const auto& [drop_reason, hashes] = examined[trace];
@@ -209,7 +188,7 @@ void Assembler::add(std::span<const SpanTable> span_tables) {
   requests.resize(kept);
   traces_.catalog.span_variants.resize(span_.hashes.size());
   traces_.catalog.pert_variants.resize(pert_.hashes.size());
-  build_variants(tables, examples, operations_, traces_.catalog);
+  build_variants(whole, examples, operations_, traces_.catalog);
 }
 
 void Assembler::merge(std::string_view message) {
@@ -279,7 +258,7 @@ Traces Assembler::finish() && {
 
 Traces assemble_traces(std::span<const SpanTable> tables) {
   Assembler assembler(tables, Ranks::alone());
-  assembler.add(tables);
+  assembler.add(whole_traces(tables));
   return std::move(assembler).finish();
 }
 

@@ -7,6 +7,7 @@
 #include "graph/span_table.h"
 #include "graph/span_tree.h"
 #include "graph/traces.h"
+#include "graph/whole_traces.h"
 
 namespace tailgrad {
 
@@ -17,8 +18,7 @@ class Assembler {
   // Between them, the ranks' tables name every operation that add() will meet. Their spans are not read.
   Assembler(std::span<const SpanTable> tables, const Ranks& ranks);
 
-  // The tables hold every span of their traces, and the repairs that the reader made to them.
-  void add(std::span<const SpanTable> tables);
+  void add(const WholeTraces& whole);
   // With the traces of all ranks.
   Traces finish() &&;
 

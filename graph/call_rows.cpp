@@ -4,7 +4,6 @@
 #include <bit>
 #include <tuple>
 
-#include "base/threads.h"
 #include "graph/buckets.h"
 
 namespace tailgrad {
@@ -12,7 +11,6 @@ namespace {
 
 using Row = CallRows::Row;
 
-constexpr int64_t kTracesToLinkPerThread = 256;
 constexpr uint64_t kLostParent = 1;  // No call has this id.
 constexpr uint64_t kFirstCallId = 2;
 
@@ -56,15 +54,16 @@ class CallPath {
 
 class TraceLinker {
  public:
-  void add(std::span<const Row> rows) {
-    for (const Row& row : rows) {
-      __builtin_prefetch(row.id_text);
-      rows_.push_back(&row);
-    }
-  }
+  explicit TraceLinker(std::shared_ptr<const RunsByTrace<Row>> runs) : runs_(std::move(runs)) {}
 
-  // Turns the rows that were added into spans, and forgets them.
-  void link(std::string_view trace_id, SpanTable& table) {
+  WholeTraces::Linked operator()(int64_t trace, SpanTree& tree) {
+    rows_.clear();
+    runs_->for_each_run(trace, [&](const TraceRun<Row>& run) {
+      for (const Row& row : run.items) {
+        __builtin_prefetch(row.id_text);
+        rows_.push_back(&row);
+      }
+    });
     group_by_id();
     spans_.clear();
     repeated_ = adopted_ = shared_ = 0;
@@ -79,16 +78,17 @@ class TraceLinker {
         add_calls(rows, kFirstCallId + id, parent);
       }
     }
-    rows_.clear();
     // Beside other calls that have no caller, an entry such as 0.1 is only a part of the request.
     if (entries > 1) {
       for (Span& span : spans_) span.parent = std::max(span.parent, kLostParent);
     }
-    table.add(trace_id, spans_);
-    if (std::ranges::count(spans_, kNoParent, &Span::parent) != 1) return;
-    table.note_repairs("repeated_span", repeated_);
-    table.note_repairs("missing_parent", adopted_);
-    table.note_repairs("shared_span_id", shared_);
+    tree.clear();
+    tree.add(spans_);
+    const char* const drop_reason = tree.link();
+    tree.count_repairs(SpanTree::kRepeated, repeated_);
+    tree.count_repairs(SpanTree::kOrphan, adopted_);
+    tree.count_repairs(SpanTree::kSharedId, shared_);
+    return {drop_reason};
   }
 
  private:
@@ -99,9 +99,8 @@ class TraceLinker {
     paths_.clear();
     id_of_row_.clear();
     for (const Row* row : rows_) {
-      const CallPath path(row->rpc_id());
-      const auto [number, is_new] = ids_.add(path.hash());
-      if (is_new) paths_.push_back(path);
+      const auto [number, is_new] = ids_.add(paths_.emplace_back(row->rpc_id()).hash());
+      if (!is_new) paths_.pop_back();
       id_of_row_.push_back(number);
     }
     rows_of_id_.fill(ids_.size(), rows_.size(), [&](size_t row) { return id_of_row_[row]; });
@@ -121,8 +120,10 @@ class TraceLinker {
   }
 
   void add_span(const Timing& timed, const Timing& named, uint64_t id, uint64_t parent) {
-    spans_.push_back({id, parent, named.operation, timed.start_us, std::max<int64_t>(timed.duration_us, 0),
-                      named.queued, false, false, timed.duration_us < 0});
+    Span& span = spans_.emplace_back(id, parent, named.operation, timed.start_us);
+    span.duration_us = std::max<int64_t>(timed.duration_us, 0);
+    span.detached = named.queued;
+    span.no_duration = timed.duration_us < 0;
   }
 
   // The rows of one id are one call for each callee that they name. The longest row is the caller's, and
@@ -151,6 +152,7 @@ class TraceLinker {
     if (callees_.size() == 0) add_span(*calls_[0], *calls_[0], id, parent);
   }
 
+  std::shared_ptr<const RunsByTrace<Row>> runs_;
   std::vector<const Row*> rows_;
   Numbering ids_;
   std::vector<CallPath> paths_;
@@ -166,22 +168,9 @@ class TraceLinker {
 
 }  // namespace
 
-void link_call_rows(std::span<const CallRows> parts, std::vector<SpanTable>& tables) {
-  const RunsByTrace<Row> runs(parts, &CallRows::rows);
-  const int64_t count = runs.trace_count();
-  if (count == 0) return;
-  const int shares = part_count(count, kTracesToLinkPerThread);
-  const size_t first_table = tables.size();
-  tables.resize(first_table + shares);
-  parallel_parts(shares, [&](int share) {
-    TraceLinker linker;
-    SpanTable table;
-    for (int64_t trace = count * share / shares; trace < count * (share + 1) / shares; ++trace) {
-      runs.for_each_run(trace, [&](const TraceRun<Row>& run) { linker.add(run.items); });
-      linker.link(runs.trace_id(trace), table);
-    }
-    tables[first_table + share] = std::move(table);
-  });
+WholeTraces whole_traces(std::span<const CallRows> parts) {
+  const auto runs = std::make_shared<const RunsByTrace<Row>>(parts, &CallRows::rows);
+  return {runs->trace_count(), [runs](int64_t trace) { return runs->trace_id(trace); }, TraceLinker(runs)};
 }
 
 }  // namespace tailgrad

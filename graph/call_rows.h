@@ -3,10 +3,9 @@
 #include <cstdint>
 #include <span>
 #include <string_view>
-#include <vector>
 
 #include "graph/blocks.h"
-#include "graph/span_table.h"
+#include "graph/whole_traces.h"
 
 namespace tailgrad {
 
@@ -45,7 +44,7 @@ class CallRows {
   int64_t id_bytes_ = 0;
 };
 
-// Adds tables that hold one span a call.
-void link_call_rows(std::span<const CallRows> parts, std::vector<SpanTable>& tables);
+// With one span a call.
+WholeTraces whole_traces(std::span<const CallRows> parts);
 
 }  // namespace tailgrad

@@ -33,23 +33,38 @@ void send_to_first_rank(std::vector<AccessLog>& logs, const Ranks& ranks) {
   }
 }
 
-std::vector<SpanTable> link_tables(std::vector<Workspace> workspaces, const ReadJob& job) {
+// What all threads have read, with the logs' lines as spans.
+struct Gathered {
   std::vector<SpanTable> tables;
-  std::vector<AccessLog> logs;
   std::vector<CallRows> call_rows;
-  for (Workspace& workspace : workspaces) {
-    tables.push_back(std::move(workspace.spans));
-    logs.push_back(std::move(workspace.access_log));
-    call_rows.push_back(std::move(workspace.call_rows));
+
+  void add_to(Assembler& assembler) const {
+    assembler.add(whole_traces(tables));
+    assembler.add(whole_traces(call_rows));
   }
-  link_call_rows(call_rows, tables);
+};
+
+Gathered gather_workspaces(std::vector<Workspace> workspaces, const ReadJob& job) {
+  Gathered all;
+  std::vector<AccessLog> logs;
+  for (Workspace& workspace : workspaces) {
+    all.tables.push_back(std::move(workspace.spans));
+    all.call_rows.push_back(std::move(workspace.call_rows));
+    logs.push_back(std::move(workspace.access_log));
+  }
   if (job.ranks.count() > 1) send_to_first_rank(logs, job.ranks);
   try {
-    tables.push_back(link_access_logs(logs, job.replica_attribute.has_value()));
+    all.tables.push_back(link_access_logs(logs, job.replica_attribute.has_value()));
   } catch (const Error& error) {
     fail("{}: {}", describe_paths(job.paths), error.what());
   }
-  return tables;
+  return all;
+}
+
+Traces assemble_at_once(const Gathered& all) {
+  Assembler assembler(all.tables, Ranks::alone());
+  all.add_to(assembler);
+  return std::move(assembler).finish();
 }
 
 // In each round, every rank gets one part of every rank's spill.
@@ -57,20 +72,18 @@ Traces assemble_by_parts(std::vector<Workspace> workspaces, Spill& spill, const 
   const Ranks& ranks = job.ranks;
   parallel_parts(static_cast<int>(workspaces.size()),
                  [&](int thread) { spill.take(workspaces[thread].spans, workspaces[thread].call_rows); });
-  std::vector<SpanTable> named = link_tables(std::move(workspaces), job);
+  std::vector<SpanTable> named = gather_workspaces(std::move(workspaces), job).tables;
   CallRows none;
   spill.take(named.back(), none);
   Assembler assembler(named, ranks);
-  assembler.add(named);
   for (int first = 0; first < Spill::kParts; first += ranks.count()) {
     std::vector<std::string> parts;
     for (int part = first; part < first + ranks.count(); ++part)
       parts.push_back(part < Spill::kParts ? spill.part(part) : "");
-    std::vector<SpanTable> tables(1);
-    CallRows calls;
-    for (const std::string& part : ranks.exchange(std::move(parts))) Spill::restore(part, tables[0], calls);
-    link_call_rows({&calls, 1}, tables);
-    assembler.add(tables);
+    Gathered own{std::vector<SpanTable>(1), std::vector<CallRows>(1)};
+    for (const std::string& part : ranks.exchange(std::move(parts)))
+      Spill::restore(part, own.tables[0], own.call_rows[0]);
+    own.add_to(assembler);
   }
   return std::move(assembler).finish();
 }
@@ -93,7 +106,7 @@ Traces read_traces(std::span<const std::string> paths, const ReadListener& liste
       spill.take(workspace.spans, workspace.call_rows);
   });
   Traces traces = spill.empty() && ranks.count() == 1
-                      ? assemble_traces(link_tables(std::move(workspaces), job))
+                      ? assemble_at_once(gather_workspaces(std::move(workspaces), job))
                       : assemble_by_parts(std::move(workspaces), spill, job);
   if (traces.requests.empty()) {
     fail("{}: every trace was dropped ({})", describe_paths(paths), describe_counts(traces.dropped));
@@ -105,7 +118,15 @@ std::vector<SpanTable> read_spans(std::span<const std::string> paths, std::strin
                                   const ReadListener& listener, const ColumnNames& columns) {
   require(!paths.empty(), kNoTraceFiles);
   const ReadJob job{paths, Content::kTraces, listener, columns, Ranks::alone(), nullptr, replica_attribute};
-  return link_tables(read_in_parallel(job), job);
+  auto [tables, call_rows] = gather_workspaces(read_in_parallel(job), job);
+  const WholeTraces calls = whole_traces(call_rows);
+  SpanTree tree;
+  for (int64_t trace = 0; trace < calls.count; ++trace) {
+    calls.link(trace, tree);
+    for (int32_t index = 0; std::cmp_less(index, tree.index_count()); ++index)
+      tables.back().add(calls.id_of(trace), tree.span(index));
+  }
+  return std::move(tables);
 }
 
 Metrics read_metrics(std::span<const std::string> paths, std::span<const std::string> services,

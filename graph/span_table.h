@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -59,15 +58,9 @@ class SpanTable : public TraceRuns<Span> {
 
   Keys keys_of(std::string_view service, std::string_view name, const Origin* origin = nullptr);
 
-  // For a reader that repairs a trace itself.
-  void note_repairs(const char* reason, int64_t count) {
-    if (count > 0) repaired_[reason] += count;
-  }
-
-  // The names and the repairs stay.
+  // The names stay.
   void forget_spans() { static_cast<TraceRuns&>(*this) = {}; }
 
-  const std::map<std::string, int64_t>& repaired() const { return repaired_; }
   const std::vector<OperationName>& operations() const { return operations_; }
 
  private:
@@ -76,7 +69,6 @@ class SpanTable : public TraceRuns<Span> {
   Numbering spellings_;
   std::vector<Keys> keys_of_spelling_;
   Numbering known_;
-  std::map<std::string, int64_t> repaired_;
   std::vector<OperationName> operations_;
 };
 

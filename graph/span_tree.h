@@ -36,6 +36,9 @@ class SpanTree {
   // Returns why the trace must be dropped, or null. The rest of the class is for a trace that is kept.
   const char* link();
 
+  // For one that its reader made beforehand.
+  void count_repairs(Repair kind, int64_t count) { repairs_[kind] += count; }
+
   size_t index_count() const { return spans_.size(); }
   const Span& span(int32_t index) const { return spans_[index]; }
   std::span<const int32_t> children(int32_t index) const { return children_[index]; }

@@ -42,8 +42,10 @@ void read_text(std::string_view bytes) {
   std::vector<SpanTable> tables;
   tables.push_back(std::move(workspace.spans));
   tables.push_back(link_access_logs({&workspace.access_log, 1}, with_origins));
-  link_call_rows({&workspace.call_rows, 1}, tables);
-  summarize_apis(assemble_traces(tables));
+  Assembler assembler(tables, Ranks::alone());
+  assembler.add(whole_traces(tables));
+  assembler.add(whole_traces({&workspace.call_rows, 1}));
+  summarize_apis(std::move(assembler).finish());
   summarize_metrics(fold_metrics({workspace.metrics}));
 }
 

@@ -62,6 +62,14 @@ TEST(Alibaba, ACallHangsUnderItsNearestCallerAndALostRootDropsTheTrace) {
   EXPECT_THAT(traces.repaired, ElementsAre(Pair("missing_parent", 1), Pair("repeated_span", 1)));
 }
 
+TEST(Alibaba, ItsRowsCanBeReadAsSpans) {
+  const ScratchFolder folder;
+  const std::string path = folder.write("calls",
+                                        "traceid,timestamp,rpcid,um,rpctype,dm,interface,rt\nt,6,0.1,a,rpc,b,"
+                                        "x,4\nt,5,0,(?),http,a,x,9\nlost,5,0.1,a,rpc,b,x,4\n");
+  EXPECT_EQ(assemble_traces(read_spans({&path, 1}, "")), traces_at(path));
+}
+
 TEST(Alibaba, TheNearestCallerIsFoundAtAnyLengthOfId) {
   const auto dotted = [](std::string id, int steps) {
     for (int step = 0; step < steps; ++step) id += ".1";
