@@ -92,7 +92,7 @@ class TraceLinker {
   }
 
  private:
-  using Timing = CallRows::Call;
+  using Call = CallRows::Call;
 
   void group_by_id() {
     ids_.clear(rows_.size());
@@ -119,7 +119,7 @@ class TraceLinker {
     return steps == 0 || std::ranges::none_of(rows, has_caller) ? kNoParent : kLostParent;
   }
 
-  void add_span(const Timing& timed, const Timing& named, uint64_t id, uint64_t parent) {
+  void add_span(const Call& timed, const Call& named, uint64_t id, uint64_t parent) {
     Span& span = spans_.emplace_back(id, parent, named.operation, timed.start_us);
     span.duration_us = std::max<int64_t>(timed.duration_us, 0);
     span.detached = named.queued;
@@ -129,7 +129,7 @@ class TraceLinker {
   // The rows of one id are one call for each callee that they name. The longest row is the caller's, and
   // gives the times. The longest call gets the children.
   void add_calls(std::span<const int32_t> rows, uint64_t id, uint64_t parent) {
-    const auto order_of = [](const Timing* call) {
+    const auto order_of = [](const Call* call) {
       return std::tuple(-int64_t{call->duration_us}, call->start_us, call->operation,
                         bool{call->caller_known}, bool{call->queued});
     };
@@ -141,7 +141,7 @@ class TraceLinker {
     calls_.erase(repeats.begin(), repeats.end());
 
     callees_.clear(calls_.size());
-    for (const Timing* call : calls_) {
+    for (const Call* call : calls_) {
       if (call->callee == 0 || !callees_.add(call->callee).is_new) continue;
       if (callees_.size() == 1) {
         add_span(*calls_[0], *call, id, parent);
@@ -158,7 +158,7 @@ class TraceLinker {
   std::vector<CallPath> paths_;
   std::vector<int32_t> id_of_row_;
   Buckets rows_of_id_;
-  std::vector<const Timing*> calls_;
+  std::vector<const Call*> calls_;
   Numbering callees_;
   std::vector<Span> spans_;
   int64_t repeated_ = 0;

@@ -14,7 +14,8 @@ namespace tailgrad {
 // The latest time and longest duration that a reader accepts: the year 2255. Sums of two cannot overflow.
 inline constexpr int64_t kMaxTimeUs = int64_t{1} << 53;
 
-inline constexpr uint64_t kNoParent = 0;                                // The span_id of no text.
+// The span_id of no text.
+inline constexpr uint64_t kNoParent = 0;
 inline constexpr std::string_view kUnknownService = "unknown_service";  // As in OpenTelemetry.
 
 // Definition 3.1.

@@ -28,16 +28,16 @@ Tensor gather(const Tensor& x, const Index& index) {
   return op.typed([&]<class T>(T) {
     op.run(Gather<T>{index.size(), width, x.data<T>(), index.ids().data(), y.mutable_data<T>()});
     op.backward(y, [=](Backward& pass) {
+      const T* dy = pass.gradient<T>();
+      const Output<T> dx = pass.into<T>(x);
       if (scatters(index, width))
-        return Scatter<T>{index.size(),       index.range(),      width,
-                          pass.gradient<T>(), index.ids().data(), pass.into<T>(x)}
-            .cpu();
+        return Scatter<T>{index.size(), index.range(), width, dy, index.ids().data(), dx}.cpu();
       // Each row sums the gradients of the places that took it, which needs no atomics.
       pass.run(Aggregate<T>{.reduction = Reduction::sum,
                             .csr = index.adjacency().incoming(),
                             .width = width,
-                            .x = pass.gradient<T>(),
-                            .out = pass.into<T>(x)});
+                            .x = dy,
+                            .out = dx});
     });
     return y;
   });

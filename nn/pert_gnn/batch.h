@@ -43,8 +43,8 @@ struct Batch {
   struct Graphs {
     SatGraphs structure;             // With neighbourhoods only for the SAT. Empty if lookalikes are merged.
     std::vector<LayerEdges> layers;  // Only for edge attention.
-    bool merged = false;  // Then a row stands for nodes that look alike, and `parts` and `weights` are of the
-                          // last layer's.
+    // If so, a row stands for nodes that look alike, and `parts` and `weights` are of the last layer's rows.
+    bool merged = false;
     // The next three have a row a node. For the DAG encoder they have one for each kind of span in a part and
     // each of the `columns`.
     Segments rows;  // Of each part that has graphs.

@@ -33,7 +33,7 @@ void add_graphs(PlainBatch& plain, const std::string& prefix, const Batch::Graph
   plain.values[prefix + "graph_weights"] = graphs.weights;
   if (encoder == Encoder::kDag) plain.ids[prefix + "row_of_node"] = graphs.row_of_node.ids().to_vector();
   if (encoder == Encoder::kSat) add_edges(plain, prefix + "near_", graphs.structure.neighbourhoods);
-  if (encoder == Encoder::kEdge) plain.ids[prefix + "edge_kinds"] = graphs.layers[0].kinds.ids().to_vector();
+  if (!graphs.layers.empty()) plain.ids[prefix + "edge_kinds"] = graphs.layers[0].kinds.ids().to_vector();
 }
 
 // A group that was dealt to two shards is one part again.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "graph/span_table.h"
 #include "nn/model_file.h"
@@ -72,11 +73,14 @@ void check(const Schema& schema, const Settings& settings) {
   }
   for (const GraphKind kind : {GraphKind::kSpan, GraphKind::kPert}) {
     const double weight = kind == GraphKind::kSpan ? settings.alpha : 1 - settings.alpha;
+    std::set<int32_t> taken;
     for (const Schema::Api& api : schema.apis) {
       const auto& [variants, probabilities] = api.mixture(kind);
       require(variants.empty() == (weight == 0) && variants.size() == probabilities.size(),
               "a mixture is incomplete");
       check_ids(variants, std::ssize(schema.trees(kind)), "the variant");
+      for (const int32_t variant : variants)
+        require(taken.insert(variant).second, "the variant {} is there twice", variant);
     }
   }
   for (const auto& [service, scales, ranges] : schema.measured) {

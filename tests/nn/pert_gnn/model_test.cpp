@@ -397,6 +397,7 @@ TEST(Model, AFileThatContradictsItselfIsRefused) {
   expect_refused(replaced("schema", "\"variants\":[0", "\"variants\":[0,0"), "mixture");
   expect_refused(replaced("schema", "\"means_ms\":[", "\"means_ms\":[1,"), "operations' times");
   expect_refused(replaced("schema", "\"variants\":[0", "\"variants\":[99999"), "variant");
+  expect_refused(replaced("schema", "\"variants\":[0", "\"variants\":[1"), "is there twice");
   expect_refused(replaced("schema", "{", "["), "metadata");
   for (const auto& [name, tensor] : good.tensors) {
     TensorFile file = good;
