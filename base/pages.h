@@ -14,7 +14,7 @@ void prefer_huge_pages(void* start, size_t bytes);
 template <class Item>
 void reserve_on_huge_pages(std::vector<Item>& items, size_t count) {
   items.reserve(count);
-  prefer_huge_pages(items.data(), items.capacity() * sizeof(Item));
+  prefer_huge_pages(static_cast<void*>(items.data()), items.capacity() * sizeof(Item));
 }
 
 }  // namespace tailgrad

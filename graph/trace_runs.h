@@ -108,7 +108,7 @@ class RunsByTrace {
     const std::vector<int32_t>& order = runs_of_trace_.items;
     const auto place = [&](size_t at) { return &runs_[order[std::min(at, order.size() - 1)]]; };
     for (int32_t at = runs_of_trace_.offsets[trace]; at < runs_of_trace_.offsets[trace + 1]; ++at) {
-      __builtin_prefetch(place(at + 3 * kAhead));
+      __builtin_prefetch(static_cast<const void*>(place(at + 3 * kAhead)));
       __builtin_prefetch(*place(at + 2 * kAhead));
       __builtin_prefetch((*place(at + kAhead))->items.data());
       visit(**place(at));

@@ -33,7 +33,6 @@ void ExpandRuns::cpu() const {
     const ExpandRuns kernel = *this;
     for (auto run = static_cast<int32_t>(begin); run < end; ++run) {
       const int32_t length = runs.offsets[run + 1] - runs.offsets[run];
-#pragma GCC ivdep
       for (int32_t item = 0; item < length; ++item) kernel.write(run, item);
     }
   });
