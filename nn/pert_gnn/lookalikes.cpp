@@ -36,9 +36,9 @@ class RowsByLook {
 }  // namespace
 
 // The colour refinement of Weisfeiler and Leman.
-Lookalikes::Lookalikes(const GraphSet& graphs, Index edge_kinds, std::vector<uint64_t> inputs, int layers)
-    : edges_(graphs.edges()), first_nodes_(graphs.first_nodes()), edge_kinds_(std::move(edge_kinds)) {
-  const Csr incoming = edges_.incoming();
+Lookalikes::Lookalikes(GraphSet graphs, Index edge_kinds, std::vector<uint64_t> inputs, int layers)
+    : graphs_(std::move(graphs)), edge_kinds_(std::move(edge_kinds)) {
+  const Csr incoming = graphs_.edges().incoming();
   const int32_t* kinds = edge_kinds_.ids().data();
   looks_.push_back(std::move(inputs));
   for (int layer = 0; layer < layers; ++layer) {
@@ -58,7 +58,7 @@ Lookalikes::Lookalikes(const GraphSet& graphs, Index edge_kinds, std::vector<uin
 
 Lookalikes::Rows Lookalikes::rows_read_by(const Rows& made, std::span<const uint64_t> looks,
                                           LayerEdges& layer) const {
-  const Csr incoming = edges_.incoming();
+  const Csr incoming = graphs_.edges().incoming();
   const int32_t* stored_kinds = edge_kinds_.ids().data();
   int32_t edge_count = 0;
   for (const int32_t node : made.nodes) edge_count += incoming.offsets[node + 1] - incoming.offsets[node];
@@ -94,13 +94,14 @@ Lookalikes::Rows Lookalikes::rows_read_by(const Rows& made, std::span<const uint
 
 Lookalikes::Merged Lookalikes::merge(std::span<const Mixture* const> mixtures) const {
   constexpr size_t kUsualRows = 128;
+  const std::vector<int32_t>& first_nodes = graphs_.first_nodes();
   Merged merged;
   RowsByLook outputs(looks_.back());
   for (const Mixture* mixture : mixtures) {
     outputs.start_mixture(kUsualRows);
     for (const auto [variant, probability] : std::views::zip(mixture->variants, mixture->probabilities)) {
-      const double weight = probability / (first_nodes_[variant + 1] - first_nodes_[variant]);
-      for (int32_t node = first_nodes_[variant]; node < first_nodes_[variant + 1]; ++node) {
+      const double weight = probability / graphs_.size(variant);
+      for (int32_t node = first_nodes[variant]; node < first_nodes[variant + 1]; ++node) {
         const int32_t row = outputs.row_of(node);
         if (row == std::ssize(merged.weights)) merged.weights.push_back(0);
         merged.weights[row] += weight;

@@ -21,7 +21,7 @@ struct LayerEdges {
 class Lookalikes {
  public:
   // The graphs and their edges' kinds must be on the CPU. `inputs` has a hash of each node's own.
-  Lookalikes(const GraphSet& graphs, Index edge_kinds, std::vector<uint64_t> inputs, int layers);
+  Lookalikes(GraphSet graphs, Index edge_kinds, std::vector<uint64_t> inputs, int layers);
 
   // Each a list of rows, mixture after mixture.
   struct Rows {
@@ -38,8 +38,7 @@ class Lookalikes {
  private:
   Rows rows_read_by(const Rows& made, std::span<const uint64_t> looks, LayerEdges& layer) const;
 
-  Adjacency edges_;
-  std::vector<int32_t> first_nodes_;
+  GraphSet graphs_;
   Index edge_kinds_;
   std::vector<std::vector<uint64_t>> looks_;  // By hops and node: a hash of all within that reach.
 };
